@@ -1,0 +1,107 @@
+# The toolchain's own configuration finds the headers, so a library here is only its link flags.
+
+package(default_visibility = ["//visibility:public"])
+
+exports_files([
+    "grpc_cpp_plugin",
+    "protoc",
+])
+
+cc_library(
+    name = "absl",
+    linkopts = ["%{absl}"],
+)
+
+cc_library(
+    name = "protobuf",
+    linkopts = ["-lprotobuf"],
+    deps = [":absl"],
+)
+
+cc_library(
+    name = "grpc",
+    linkopts = [
+        "-lgrpc++",
+        "-lgrpc",
+        "-lgpr",
+    ],
+    visibility = [
+        "@kiln//bench:__subpackages__",
+        "@kiln//client:__subpackages__",
+        "@kiln//proto:__pkg__",
+        "@kiln//server:__subpackages__",
+        "@kiln//tests:__subpackages__",
+    ],
+    deps = [":protobuf"],
+)
+
+cc_library(
+    name = "grpc_reflection",
+    linkopts = ["-lgrpc++_reflection"],
+    visibility = ["@kiln//server:__subpackages__"],
+    deps = [":grpc"],
+)
+
+# Static, so that a worker starts without relocating all of libLLVM.
+cc_library(
+    name = "llvm",
+    linkopts = ["%{llvm}"] + [
+        "-ldl",
+        "-lrt",
+        "-lz",
+        "-lzstd",
+    ],
+    visibility = ["@kiln//compiler/cpu:__subpackages__"],
+)
+
+cc_library(name = "json")
+
+cc_library(name = "cli11")
+
+cc_library(
+    name = "onednn",
+    linkopts = ["-ldnnl"],
+)
+
+# GNU's runtime, which oneDNN and PyTorch use too: two thread pools would fight over the cores.
+cc_library(
+    name = "openmp",
+    linkopts = ["-lgomp"],
+)
+
+cc_library(
+    name = "sqlite",
+    linkopts = ["-lsqlite3"],
+)
+
+cc_library(
+    name = "crypto",
+    linkopts = ["-lcrypto"],
+)
+
+cc_library(
+    name = "zstd",
+    linkopts = ["-lzstd"],
+)
+
+cc_library(
+    name = "benchmark",
+    linkopts = ["-lbenchmark"],
+)
+
+cc_library(
+    name = "gtest",
+    testonly = True,
+    linkopts = [
+        "-lgmock",
+        "-lgtest",
+    ],
+    deps = [":absl"],
+)
+
+cc_library(
+    name = "gtest_main",
+    testonly = True,
+    linkopts = ["-lgmock_main"],
+    deps = [":gtest"],
+)
