@@ -14,7 +14,25 @@ enum class Target : uint8_t {
   kAvx2,     // x86-64-v3: AVX2, FMA, F16C, BMI2
   kAvx512,   // x86-64-v4: AVX-512 F, BW, CD, DQ, VL
   kAarch64,  // Armv8.0 with NEON
+
+  // Ascend chips, which no host can run. Their names are "ascend910b1", "ascend910_9362", ...
+  kAscend910B1,
+  kAscend910B2,
+  kAscend910B3,
+  kAscend910B4,
+  kAscend910_9362,
+  kAscend910_9372,
+  kAscend910_9381,
+  kAscend910_9382,
+  kAscend910_9391,
+  kAscend910_9392,
+  kAscend950Pr_9579,
+  kAscend950Pr_9589,
+  kAscend950Pr_9599,
+  kAscend950Dt_9591,
 };
+
+constexpr bool IsAscend(Target target) { return target >= Target::kAscend910B1; }
 
 // "cpu-avx512".
 std::string_view Name(Target target);
