@@ -38,7 +38,7 @@ class Dim {
   friend Dim operator+(const Dim& a, const Dim& b);
   friend Dim operator-(const Dim& a, const Dim& b);
   friend Dim operator*(const Dim& a, const Dim& b);
-  // Division by zero gives zero.
+  // Division by zero gives zero, unless the divisor has cancelled: 4*n // n is 4.
   friend Dim FloorDiv(const Dim& a, const Dim& b);
   friend Dim Min(const Dim& a, const Dim& b);
   friend Dim Max(const Dim& a, const Dim& b);
@@ -65,7 +65,7 @@ class Dim {
     return H::combine(std::move(state), dim.constant_, dim.is_constant() ? 0 : dim.HashOfTerms());
   }
 
-  // The non-constant part of the polynomial; defined in dim.cc.
+  // The non-constant part of the polynomial; defined in dim_terms.h.
   struct Terms;
 
  private:

@@ -1,0 +1,33 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "tensor",
+    srcs = [
+        "dim.cc",
+        "dim_terms.h",
+        "dim_text.cc",
+        "dtype.cc",
+        "target.cc",
+        "tensor.cc",
+        "tensor_type.cc",
+    ],
+    hdrs = [
+        "dim.h",
+        "dtype.h",
+        "kernel_abi.h",
+        "target.h",
+        "tensor.h",
+        "tensor_type.h",
+    ],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "tensor_proto",
+    srcs = ["tensor_proto.cc"],
+    hdrs = ["tensor_proto.h"],
+    deps = [
+        ":tensor",
+        "//proto:graph",
+    ],
+)
