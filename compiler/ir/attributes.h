@@ -16,10 +16,13 @@
 namespace kiln {
 
 // A list of integers is a list of constant Dims, and an element type is its name.
-using Attribute = std::variant<bool, int64_t, double, std::string, std::vector<Dim>>;
+using Attribute =
+    std::variant<bool, int64_t, double, std::string, std::vector<Dim>, std::vector<std::string>>;
 
 Attribute IntsAttribute(std::span<const int64_t> values);
 Attribute DTypeAttribute(DType dtype);
+// Like ==, but real numbers are compared by their bits: 0.0 is not -0.0, and a NaN is itself.
+bool Identical(const Attribute& a, const Attribute& b);
 
 // A node's attributes, sorted by name.
 class Attributes {
@@ -43,12 +46,14 @@ class Attributes {
   DType Dtype(std::string_view name) const;
   const std::vector<Dim>& Dims(std::string_view name) const;
   std::vector<int64_t> Ints(std::string_view name) const;
+  const std::vector<std::string>& Texts(std::string_view name) const;
 
   auto begin() const { return entries_.begin(); }
   auto end() const { return entries_.end(); }
   bool empty() const { return entries_.empty(); }
 
-  friend bool operator==(const Attributes&, const Attributes&) = default;
+  // True if the values are Identical.
+  friend bool operator==(const Attributes& a, const Attributes& b);
 
  private:
   std::vector<Entry> entries_;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -33,8 +34,16 @@ struct Type {
   TensorType tensor;
   // Shared, so that tuples of tuples cost no more than the nodes that build them.
   std::shared_ptr<const std::vector<Type>> elements;
+  // How deeply tuples nest here, and how many elements they have in all.
+  int32_t depth = 0;
+  int32_t total_elements = 0;
+
+  static Type Of(TensorType tensor) { return {.tensor = std::move(tensor)}; }
+  static Type Tuple(std::vector<Type> elements);
+  static Type State() { return {.kind = Kind::kState}; }
 
   bool is_tensor() const { return kind == Kind::kTensor; }
+  bool is_tuple() const { return kind == Kind::kTuple; }
   std::string ToString() const;
   friend bool operator==(const Type& a, const Type& b);
 };
@@ -43,10 +52,11 @@ struct Node {
   Op op = Op::kInput;
   const OpDef* def = nullptr;
   absl::InlinedVector<NodeId, 3> operands;
-  // Complete and in normal form: defaults filled in, axes non-negative, no -1 in a shape.
+  // Defaults are filled in. A primitive's are in normal form: axes non-negative, no -1 in a shape.
   Attributes attributes;
   Type type;
   std::shared_ptr<const Tensor> literal;
+  // Its inputs are this node's operands, and its symbols are those of the graph around it.
   std::shared_ptr<const Graph> body;
 
   // These three tell the user where a node came from, and never affect what is compiled.
@@ -63,8 +73,9 @@ struct Node {
 // A function from tensors to tensors. Builder makes graphs; passes make new ones from old.
 //
 // Nodes run in order. An op that names an input sees the latest Assign to it. A graph without
-// tuples or side-effect ops, other than the TupleGetItem of a kernel, is *functional*: its nodes
-// may run in any order that respects operands, and only `updates` change its inputs.
+// tuples or side-effect ops, other than the TupleGetItem of a kernel or a composite, is
+// *functional*: its nodes may run in any order that respects operands, and only `updates` change
+// its inputs.
 struct Graph {
   struct Output {
     NodeId value;

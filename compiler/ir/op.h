@@ -71,7 +71,8 @@ enum class Op : uint8_t {
   kConcat,  // {axis}
   kGather,  // (x, integer indices) {axis, batch_dims}
 
-  // Reductions {axis: ascending list, keep_dims}. The result has the operand's element type.
+  // Reductions {axis: ascending list, keep_dims}. The result has the operand's element type. The
+  // builder spells out an empty `axis` as all axes, unless ReduceSum's `skip_mode` is set.
   kReduceSum,
   kReduceProd,
   kReduceMax,

@@ -21,7 +21,8 @@ absl::StatusOr<Graph> Rewrite(const Graph& graph, RewriteRule rule);
 // Drops the nodes of a functional graph that no output or update needs. Inputs stay.
 Graph RemoveDeadNodes(Graph graph);
 
-// Replaces every composite by primitives, inside kernel bodies too.
+// Replaces every composite by primitives, inside kernel bodies too. The result is functional and
+// has no dead nodes.
 absl::StatusOr<Graph> ExpandComposites(const Graph& graph);
 
 }  // namespace kiln

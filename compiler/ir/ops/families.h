@@ -1,0 +1,22 @@
+#ifndef KILN_COMPILER_IR_OPS_FAMILIES_H_
+#define KILN_COMPILER_IR_OPS_FAMILIES_H_
+
+// The op table's parts, one for each file of this folder. op_table.cc joins them.
+
+#include <vector>
+
+#include "compiler/ir/op_table.h"
+
+namespace kiln::ops {
+
+// Primitives.
+std::vector<OpDef> ElementwisePrimitives();
+std::vector<OpDef> ShapePrimitives();
+std::vector<OpDef> StructurePrimitives();
+
+// Composites.
+std::vector<OpDef> MathOps();
+
+}  // namespace kiln::ops
+
+#endif  // KILN_COMPILER_IR_OPS_FAMILIES_H_
