@@ -16,3 +16,19 @@ kiln_proto_library(
         ":kernel",
     ],
 )
+
+kiln_proto_library(
+    name = "compiler",
+    service = True,
+    deps = [
+        ":graph",
+        ":kernel",
+        ":program",
+    ],
+)
+
+kiln_proto_library(
+    name = "health",
+    # Nothing refers to it, but reflection must find its descriptor.
+    alwayslink = True,
+)

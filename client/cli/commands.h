@@ -1,0 +1,16 @@
+#ifndef KILN_CLIENT_CLI_COMMANDS_H_
+#define KILN_CLIENT_CLI_COMMANDS_H_
+
+#include "absl/status/status.h"
+#include "process/command_line.h"
+
+// The subcommands of `kiln`, one source file each; main.cc lists them. Each declares its options,
+// calls Parse and does its job. The message of an error that it returns is printed, unless empty,
+// and the exit code is 1.
+namespace kiln {
+
+absl::Status ServeCommand(CommandLine& line);
+
+}  // namespace kiln
+
+#endif  // KILN_CLIENT_CLI_COMMANDS_H_

@@ -1,0 +1,38 @@
+# What Kiln's programs share: their command lines, and starting and talking to one another.
+
+package(default_visibility = [
+    "//:__pkg__",
+    "//bench:__subpackages__",
+    "//client:__subpackages__",
+    "//server:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "process",
+    srcs = [
+        "byte_size.cc",
+        "channel.cc",
+        "child_process.cc",
+    ],
+    hdrs = [
+        "byte_size.h",
+        "channel.h",
+        "child_process.h",
+        "file_descriptor.h",
+    ],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "command_line",
+    srcs = ["command_line.cc"],
+    hdrs = ["command_line.h"],
+    # CLI11 is large and runs once.
+    copts = ["-O1"],
+    deps = [
+        ":process",
+        "@conda//:absl",
+        "@conda//:cli11",
+    ],
+)

@@ -1,0 +1,110 @@
+#include "process/command_line.h"
+
+#include <cstdlib>
+#include <iostream>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "process/byte_size.h"
+
+namespace kiln {
+namespace {
+
+// Adds an option whose text `read` stores, or refuses by returning false.
+CLI::Option* AddParsed(CLI::App& app, const std::string& name, const std::string& help,
+                       const std::string& expected, std::function<bool(const std::string&)> read) {
+  return app.add_option_function<std::string>(
+      name,
+      [=](const std::string& text) {
+        if (read(text)) return;
+        throw CLI::ValidationError(name, absl::StrCat("'", text, "' is not ", expected));
+      },
+      help);
+}
+
+}  // namespace
+
+CommandLine::CommandLine(std::string name, std::string summary, std::vector<std::string> arguments)
+    : app_(std::make_unique<CLI::App>(std::move(summary), std::move(name))),
+      arguments_(std::move(arguments)) {
+  app_->option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+}
+
+CommandLine::~CommandLine() = default;
+
+void CommandLine::Argument(std::string name, std::string* value, std::string help) {
+  app_->add_option(name, *value, help)->required()->type_name("");
+}
+
+void CommandLine::Argument(std::string name, std::vector<std::string>* values, std::string help) {
+  app_->add_option(name, *values, help)->required()->take_all()->type_name("");
+}
+
+void CommandLine::Flag(std::string name, bool* value, std::string help) {
+  app_->add_flag(name, *value, help);
+}
+
+void CommandLine::Option(std::string name, std::string* value, std::string help,
+                         std::string placeholder) {
+  app_->add_option(name, *value, help)->type_name(placeholder)->default_str(*value);
+}
+
+void CommandLine::Option(std::string name, std::vector<std::string>* values, std::string help,
+                         std::string placeholder) {
+  app_->add_option(name, *values, help)
+      ->type_name(placeholder)
+      ->take_all()
+      ->allow_extra_args(false);
+}
+
+void CommandLine::Option(std::string name, int* value, std::string help, int minimum, int maximum) {
+  const std::string expected = maximum == INT32_MAX
+                                   ? absl::StrCat("a whole number of at least ", minimum)
+                                   : absl::StrCat("a whole number from ", minimum, " to ", maximum);
+  const auto read = [=](const std::string& text) {
+    return absl::SimpleAtoi(text, value) && *value >= minimum && *value <= maximum;
+  };
+  AddParsed(*app_, name, help, expected, read)->type_name("N")->default_str(absl::StrCat(*value));
+}
+
+void CommandLine::Option(std::string name, absl::Duration* value, std::string help) {
+  const auto read = [=](const std::string& text) {
+    return absl::ParseDuration(text, value) && *value >= absl::ZeroDuration();
+  };
+  AddParsed(*app_, name, help, "a time such as 90s or 250ms", read)
+      ->type_name("TIME")
+      ->default_str(absl::FormatDuration(*value));
+}
+
+void CommandLine::SizeOption(std::string name, int64_t* bytes, std::string help) {
+  const auto read = [=](const std::string& text) {
+    *bytes = ParseByteSize(text).value_or(-1);
+    return *bytes >= 0;
+  };
+  AddParsed(*app_, name, help, "a size such as 512MiB or 10GiB", read)
+      ->type_name("SIZE")
+      ->default_str(FormatByteSize(*bytes));
+}
+
+void CommandLine::Parse() {
+  // CLI11 wants the words backwards, and would give an empty "--flags=" the next word as its value.
+  std::vector<std::string> words;
+  for (auto word = arguments_.rbegin(); word != arguments_.rend(); ++word) {
+    if (absl::StartsWith(*word, "--") && word->find('=') == word->size() - 1) words.emplace_back();
+    words.push_back(*word);
+  }
+  try {
+    app_->parse(std::move(words));
+  } catch (const CLI::CallForHelp&) {
+    std::cout << app_->help();
+    std::exit(0);
+  } catch (const CLI::ParseError& error) {
+    std::cerr << app_->get_name() << ": " << error.what() << "\nTry '" << app_->get_name()
+              << " --help'.\n";
+    std::exit(2);
+  }
+}
+
+}  // namespace kiln

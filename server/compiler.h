@@ -1,0 +1,90 @@
+#ifndef KILN_SERVER_COMPILER_H_
+#define KILN_SERVER_COMPILER_H_
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/admission.h"
+#include "server/cache/cache.h"
+#include "server/flights.h"
+#include "server/keys.h"
+#include "server/task.h"
+#include "server/worker_pool.h"
+
+namespace kiln {
+
+// Turns requests into cache lookups and workers' jobs, so that nothing is made twice. It never
+// reads a graph itself. What the cache can answer is answered without waiting. Thread-safe.
+class Compiler {
+ public:
+  struct Source {
+    enum class Format : uint8_t { kNone, kProto, kText, kKernelInfo };
+
+    // The client's claim. It is only ever used to look up, never to store.
+    std::optional<Key> digest;
+    Format format = Format::kNone;
+    std::string content;
+  };
+
+  // In the order of v1::CacheOutcome.
+  enum class Outcome : uint8_t { kHit = 1, kMiss, kJoined };
+
+  // Holding this keeps its records alive, whatever the cache evicts.
+  struct Program {
+    Key key;
+    // A Record::Plan.
+    RecordPtr plan;
+    // A Record::Kernel, and how it was come by, for each kernel of the plan.
+    std::vector<RecordPtr> kernels;
+    std::vector<Outcome> outcomes;
+
+    // A v1::Program without its graph, and a v1::Kernel.
+    std::string_view serialized_program() const;
+    std::string_view serialized_kernel(int index) const;
+  };
+
+  enum class Description : uint8_t { kInfo, kListing };
+
+  struct Counters {
+    std::atomic<int64_t> program_hits, plans, compiles;
+  };
+
+  // All three must outlive the compiler and its tasks.
+  Compiler(Cache* cache, WorkerPool* workers, Admission* admission)
+      : cache_(*cache), workers_(*workers), admission_(*admission) {}
+
+  // NotFound if there is no content and the digest's program is not cached.
+  Task<absl::StatusOr<Program>> Compile(Source source, Settings settings, Flow flow);
+
+  // A program that was compiled before, or NotFound. Evicted kernels are compiled again.
+  Task<absl::StatusOr<Program>> Load(Key program, Flow flow = NewFlow());
+
+  // A Record::text about the Record::Kernel that is stored under `key`.
+  Task<absl::StatusOr<RecordPtr>> Describe(Key key, RecordPtr kernel, Description what, Flow flow);
+
+  const Counters& counters() const { return counters_; }
+
+ private:
+  Task<absl::StatusOr<Program>> Build(Key source_key, Source source, Settings settings, Flow flow,
+                                      Admission::Ticket ticket);
+  Task<absl::StatusOr<Program>> Complete(Key key, RecordPtr plan, Flow flow);
+  Task<absl::StatusOr<Program>> GatherKernels(Program program, Flow flow);
+  Task<absl::StatusOr<RecordPtr>> Make(Key key, std::string job, Flow flow);
+
+  Cache& cache_;
+  WorkerPool& workers_;
+  Admission& admission_;
+  Flights<absl::StatusOr<Program>> builds_;
+  Flights<absl::StatusOr<RecordPtr>> jobs_;
+  Counters counters_;
+};
+
+}  // namespace kiln
+
+#endif  // KILN_SERVER_COMPILER_H_
