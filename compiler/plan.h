@@ -28,6 +28,12 @@ struct RejectedKernel {
   std::string reason;
 };
 
+// In program.graph, the node that launch N computes is named "launchN", so its scope can be found
+// through the launch's origins. It is a plain op where nothing was fused, and otherwise a Custom
+// node without a body, which yields the kernel's outputs and then one unread placeholder for each
+// update. Its `info_path` is "akg_kernel_meta/NAME.info", with the name in program.kernels. If the
+// kernel has symbols, its `symbols` attribute lists what s0, s1, ... stand for in the graph.
+// Nodes run in order: a Custom node overwrites the operands that its kernel updates.
 struct Plan {
   // Complete but for the keys of its kernels. Its warnings do not include Flags::warnings.
   v1::Program program;

@@ -11,7 +11,12 @@ namespace kiln {
 namespace {
 
 // In the order of Target.
-constexpr std::string_view kNames[] = {"cpu-x86-64", "cpu-avx2", "cpu-avx512", "cpu-aarch64"};
+constexpr std::string_view kNames[] = {
+    "cpu-x86-64",       "cpu-avx2",         "cpu-avx512",      "cpu-aarch64",    "ascend910b1",
+    "ascend910b2",      "ascend910b3",      "ascend910b4",     "ascend910_9362", "ascend910_9372",
+    "ascend910_9381",   "ascend910_9382",   "ascend910_9391",  "ascend910_9392", "ascend950pr_9579",
+    "ascend950pr_9589", "ascend950pr_9599", "ascend950dt_9591"};
+static_assert(std::size(kNames) == static_cast<size_t>(Target::kAscend950Dt_9591) + 1);
 
 }  // namespace
 
