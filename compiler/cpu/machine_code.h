@@ -16,7 +16,7 @@ class Module;
 
 namespace kiln::cpu {
 
-// Code and constants in one relocated, position-independent block.
+// Code and constants in one relocated block, which runs at any multiple of 4 KiB.
 struct MachineCode {
   std::string bytes;
   // The offset of each function that the module defines, in the module's order.

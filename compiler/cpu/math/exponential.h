@@ -1,0 +1,21 @@
+#ifndef KILN_COMPILER_CPU_MATH_EXPONENTIAL_H_
+#define KILN_COMPILER_CPU_MATH_EXPONENTIAL_H_
+
+#include "compiler/cpu/math/float_parts.h"
+#include "compiler/cpu/math/vec.h"
+
+namespace kiln::cpu {
+
+Vec Exp(Vec x);
+Vec Expm1(Vec x);
+Vec Tanh(Vec x);
+Vec Sigmoid(Vec x);
+
+// e^x for an argument known to more bits than float64 holds.
+Vec Exp(DoubleDouble x);
+// e^x for a float64, only as closely as a result that will be rounded to float32 needs.
+Vec RoughExp(Vec x);
+
+}  // namespace kiln::cpu
+
+#endif  // KILN_COMPILER_CPU_MATH_EXPONENTIAL_H_

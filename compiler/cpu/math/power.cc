@@ -1,0 +1,60 @@
+#include "compiler/cpu/math/power.h"
+
+#include <optional>
+
+#include "compiler/cpu/math/exponential.h"
+#include "compiler/cpu/math/float_parts.h"
+#include "compiler/cpu/math/logarithm.h"
+#include "compiler/cpu/math/rounding.h"
+
+namespace kiln::cpu {
+namespace {
+
+// The exponents that a few instructions serve, special values included.
+std::optional<Vec> PowByConstant(Vec x, long double y) {
+  // Unlike sqrt, pow takes -0 to 0 and -infinity to infinity.
+  const auto root = [&] { return Abs(Sqrt(Select(x == -kInfinity, kInfinity, x))); };
+  const auto square = [](Vec base) { return base * base; };
+  if (y == 0) return x.Like(1);
+  if (y == 1) return x;
+  if (y == 2) return square(x);
+  if (y == 3) return square(x) * x;
+  if (y == 4) return square(square(x));
+  if (y == -1) return 1 / x;
+  if (y == -2) return square(1 / x);
+  if (y == 0.5) return root();
+  if (y == -0.5) return 1 / root();
+  return std::nullopt;
+}
+
+// e^(y ln a). The exponential magnifies the logarithm's error, so that is taken to more bits.
+Vec PositivePow(Vec a, Vec y) {
+  // Beyond this only a = 1 gives a finite, non-zero result, and it must not meet an infinity.
+  y = Clamp(y, -0x1p70, 0x1p70);
+  if (IsSingle(a)) {
+    const Vec logarithm = Log(Convert(a, DType::kFloat64));
+    return Convert(RoughExp(logarithm * Convert(y, DType::kFloat64)), DType::kFloat32);
+  }
+  const DoubleDouble logarithm = ExtendedLog(a);
+  const DoubleDouble product = ExactProduct(logarithm.high, y);
+  return Exp(DoubleDouble{product.high, MulAdd(logarithm.low, y, product.low)});
+}
+
+}  // namespace
+
+Vec Pow(Vec x, Vec y) {
+  if (const auto exponent = y.AsConstant()) {
+    if (const auto power = PowByConstant(x, *exponent)) return *power;
+  }
+  const Vec magnitude = PositivePow(Abs(x), y);
+  const Vec whole = Round(y) == y;
+  const Vec half = y * 0.5;
+  const Vec odd = whole & (Round(half) != half);
+  const Vec power = Select(odd, CopySign(magnitude, x), magnitude);
+  const Vec negative = x < 0;
+  const Vec finite_negative = negative & (x != -kInfinity);
+  const Vec real = Select(finite_negative & !whole, kNan, power);
+  return Select(y == 0, 1, Select(x == 1, 1, real));
+}
+
+}  // namespace kiln::cpu
