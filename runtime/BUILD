@@ -1,0 +1,38 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "arena",
+    srcs = ["arena.cc"],
+    hdrs = ["arena.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "runtime",
+    srcs = [
+        "executable.cc",
+        "prepared_program.cc",
+        "signature.cc",
+        "sizes.cc",
+    ],
+    hdrs = [
+        "device.h",
+        "executable.h",
+        "prepared_program.h",
+        "signature.h",
+        "sizes.h",
+    ],
+    deps = [
+        ":arena",
+        "//proto:program",
+        "//tensor",
+        "//tensor:tensor_proto",
+    ],
+)
+
+cc_library(
+    name = "cgroup",
+    srcs = ["cgroup.cc"],
+    hdrs = ["cgroup.h"],
+    deps = ["@conda//:absl"],
+)

@@ -1,0 +1,50 @@
+// Runs a compiled program in two phases:
+//
+//   Executable::Load            once per program
+//   Executable::Prepare         once per set of input shapes; gives output types and workspace size
+//   PreparedProgram::Launch     as often as wanted, on the caller's buffers
+
+#ifndef KILN_RUNTIME_EXECUTABLE_H_
+#define KILN_RUNTIME_EXECUTABLE_H_
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "runtime/device.h"
+#include "runtime/prepared_program.h"
+#include "runtime/signature.h"
+#include "tensor/tensor.h"
+
+namespace kiln {
+namespace v1 {
+class Program;
+}
+
+// A program whose code is on a device. Immutable, thread-safe and cheap to copy.
+class Executable {
+ public:
+  // `kernels` match Program.kernels. The protos may go afterwards; the device must stay.
+  static absl::StatusOr<Executable> Load(Device& device, const v1::Program& program,
+                                         std::span<const v1::Kernel> kernels, UserNames names = {});
+
+  const Signature& signature() const;
+
+  // Phase one. The types must be static.
+  absl::StatusOr<PreparedProgram> Prepare(std::span<const TensorType> inputs) const;
+
+  // Both phases, into fresh outputs, for a device that can address host memory. Inputs that the
+  // program updates are overwritten.
+  absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs) const;
+
+ private:
+  explicit Executable(std::shared_ptr<const LoadedProgram> program)
+      : program_(std::move(program)) {}
+
+  std::shared_ptr<const LoadedProgram> program_;
+};
+
+}  // namespace kiln
+
+#endif  // KILN_RUNTIME_EXECUTABLE_H_
