@@ -10,14 +10,14 @@ cc_library(
 cc_library(
     name = "runtime",
     srcs = [
-        "executable.cc",
+        "loaded_program.cc",
         "prepared_program.cc",
         "signature.cc",
         "sizes.cc",
     ],
     hdrs = [
         "device.h",
-        "executable.h",
+        "loaded_program.h",
         "prepared_program.h",
         "signature.h",
         "sizes.h",

@@ -11,7 +11,7 @@
 namespace kiln {
 namespace {
 
-absl::Status InKernel(const LoadedProgram::Kernel& kernel, const absl::Status& status) {
+absl::Status InKernel(const ProgramImage::Kernel& kernel, const absl::Status& status) {
   return {status.code(), absl::StrCat("kernel ", kernel.name, ": ", status.message())};
 }
 
@@ -21,7 +21,7 @@ struct Instance {
   std::vector<int64_t> buffer_bytes;
 };
 
-absl::StatusOr<std::unique_ptr<PreparedKernel>> Instantiate(const LoadedProgram::Kernel& kernel,
+absl::StatusOr<std::unique_ptr<PreparedKernel>> Instantiate(const ProgramImage::Kernel& kernel,
                                                             std::span<const int64_t> symbols,
                                                             std::vector<int64_t>& buffer_bytes) {
   SizeEvaluator sizes(symbols);
@@ -40,8 +40,8 @@ struct AddressRange {
 
 }  // namespace
 
-absl::StatusOr<PreparedProgram> PreparedProgram::Create(
-    std::shared_ptr<const LoadedProgram> program, std::span<const TensorType> inputs) {
+absl::StatusOr<PreparedProgram> PreparedProgram::Create(std::shared_ptr<const ProgramImage> program,
+                                                        std::span<const TensorType> inputs) {
   const Signature& signature = program->signature;
   ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> symbols, signature.Bind(inputs));
   PreparedProgram prepared;
@@ -87,8 +87,8 @@ absl::Status PreparedProgram::FixSizes(std::span<const int64_t> symbols) {
 absl::Status PreparedProgram::PrepareCalls(SizeEvaluator& sizes,
                                            std::span<const LiveBuffer> temporaries) {
   absl::flat_hash_map<std::pair<int, std::vector<int64_t>>, Instance> instances;
-  for (const LoadedProgram::Launch& launch : program_->launches) {
-    const LoadedProgram::Kernel& kernel = program_->kernels[launch.kernel];
+  for (const ProgramImage::Launch& launch : program_->launches) {
+    const ProgramImage::Kernel& kernel = program_->kernels[launch.kernel];
     const std::vector<int64_t> symbols = sizes.Sizes(launch.symbols);
     if (!sizes.status().ok()) return InKernel(kernel, sizes.status());
     Instance& instance = instances[{launch.kernel, symbols}];
@@ -165,7 +165,7 @@ absl::Status PreparedProgram::Launch(std::span<void* const> buffers,
   thread_local std::vector<void*> storage;
   std::vector<void*>& arguments = storage;
   for (size_t i = 0; i < calls_.size(); ++i) {
-    const LoadedProgram::Launch& launch = program_->launches[i];
+    const ProgramImage::Launch& launch = program_->launches[i];
     arguments.clear();
     for (const size_t buffer : launch.buffers) {
       arguments.push_back(buffer < buffers.size()

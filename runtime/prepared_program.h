@@ -16,7 +16,7 @@
 namespace kiln {
 
 // A v1::Program that has been checked, with its sizes parsed and its code on a device.
-struct LoadedProgram {
+struct ProgramImage {
   struct Kernel {
     std::string name;
     std::unique_ptr<LoadedKernel> code;
@@ -41,7 +41,7 @@ struct LoadedProgram {
 // A program with every size fixed. Immutable: threads may launch it at once on different buffers.
 class PreparedProgram {
  public:
-  static absl::StatusOr<PreparedProgram> Create(std::shared_ptr<const LoadedProgram> program,
+  static absl::StatusOr<PreparedProgram> Create(std::shared_ptr<const ProgramImage> program,
                                                 std::span<const TensorType> inputs);
 
   const std::vector<TensorType>& input_types() const { return input_types_; }
@@ -71,7 +71,7 @@ class PreparedProgram {
   absl::Status PrepareCalls(SizeEvaluator& sizes, std::span<const LiveBuffer> temporaries);
   absl::Status CheckBuffers(std::span<void* const> buffers, std::span<std::byte> workspace) const;
 
-  std::shared_ptr<const LoadedProgram> program_;
+  std::shared_ptr<const ProgramImage> program_;
   std::vector<TensorType> input_types_;
   std::vector<TensorType> output_types_;
   // The inputs, the outputs and the workspace.

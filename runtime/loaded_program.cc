@@ -1,4 +1,4 @@
-#include "runtime/executable.h"
+#include "runtime/loaded_program.h"
 
 #include <algorithm>
 #include <utility>
@@ -31,7 +31,7 @@ Signature ReadSignature(const v1::Program& program, UserNames names, SizeParser&
 
 // Also finds the placeholders.
 absl::Status ReadLaunches(const v1::Program& program, std::span<const v1::Kernel> kernels,
-                          SizeParser& parser, LoadedProgram& loaded) {
+                          SizeParser& parser, ProgramImage& loaded) {
   const int outputs_end = program.inputs_size() + program.outputs_size();
   std::vector<bool> written(outputs_end + program.temporaries_size());
   for (const v1::Launch& launch : program.launches()) {
@@ -58,11 +58,12 @@ absl::Status ReadLaunches(const v1::Program& program, std::span<const v1::Kernel
 
 }  // namespace
 
-absl::StatusOr<Executable> Executable::Load(Device& device, const v1::Program& program,
-                                            std::span<const v1::Kernel> kernels, UserNames names) {
+absl::StatusOr<LoadedProgram> LoadedProgram::Load(Device& device, const v1::Program& program,
+                                                  std::span<const v1::Kernel> kernels,
+                                                  UserNames names) {
   SizeParser parser;
   parser.Require(kernels.size() == program.kernels_size(), "the kernels are not the program's");
-  auto loaded = std::make_shared<LoadedProgram>();
+  auto loaded = std::make_shared<ProgramImage>();
   loaded->device = &device;
   loaded->signature = ReadSignature(program, std::move(names), parser);
   loaded->temporaries = parser.ParseAll(program.temporaries());
@@ -75,16 +76,16 @@ absl::StatusOr<Executable> Executable::Load(Device& device, const v1::Program& p
     loaded->kernels.push_back({program.kernels(i).name(), std::move(code[i]), std::move(types)});
   }
   ABSL_RETURN_IF_ERROR(parser.status());
-  return Executable(std::move(loaded));
+  return LoadedProgram(std::move(loaded));
 }
 
-const Signature& Executable::signature() const { return program_->signature; }
+const Signature& LoadedProgram::signature() const { return program_->signature; }
 
-absl::StatusOr<PreparedProgram> Executable::Prepare(std::span<const TensorType> inputs) const {
+absl::StatusOr<PreparedProgram> LoadedProgram::Prepare(std::span<const TensorType> inputs) const {
   return PreparedProgram::Create(program_, inputs);
 }
 
-absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> inputs) const {
+absl::StatusOr<std::vector<Tensor>> LoadedProgram::Run(std::span<const Tensor> inputs) const {
   std::vector<TensorType> types;
   std::vector<void*> buffers;
   for (const Tensor& input : inputs) {

@@ -1,11 +1,11 @@
 // Runs a compiled program in two phases:
 //
-//   Executable::Load            once per program
-//   Executable::Prepare         once per set of input shapes; gives output types and workspace size
-//   PreparedProgram::Launch     as often as wanted, on the caller's buffers
+//   LoadedProgram::Load       once per program
+//   LoadedProgram::Prepare    once per set of input shapes; gives output types and workspace size
+//   PreparedProgram::Launch   as often as wanted, on the caller's buffers
 
-#ifndef KILN_RUNTIME_EXECUTABLE_H_
-#define KILN_RUNTIME_EXECUTABLE_H_
+#ifndef KILN_RUNTIME_LOADED_PROGRAM_H_
+#define KILN_RUNTIME_LOADED_PROGRAM_H_
 
 #include <memory>
 #include <span>
@@ -23,11 +23,12 @@ class Program;
 }
 
 // A program whose code is on a device. Immutable, thread-safe and cheap to copy.
-class Executable {
+class LoadedProgram {
  public:
   // `kernels` match Program.kernels. The protos may go afterwards; the device must stay.
-  static absl::StatusOr<Executable> Load(Device& device, const v1::Program& program,
-                                         std::span<const v1::Kernel> kernels, UserNames names = {});
+  static absl::StatusOr<LoadedProgram> Load(Device& device, const v1::Program& program,
+                                            std::span<const v1::Kernel> kernels,
+                                            UserNames names = {});
 
   const Signature& signature() const;
 
@@ -39,12 +40,12 @@ class Executable {
   absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs) const;
 
  private:
-  explicit Executable(std::shared_ptr<const LoadedProgram> program)
+  explicit LoadedProgram(std::shared_ptr<const ProgramImage> program)
       : program_(std::move(program)) {}
 
-  std::shared_ptr<const LoadedProgram> program_;
+  std::shared_ptr<const ProgramImage> program_;
 };
 
 }  // namespace kiln
 
-#endif  // KILN_RUNTIME_EXECUTABLE_H_
+#endif  // KILN_RUNTIME_LOADED_PROGRAM_H_
