@@ -91,7 +91,7 @@ class Builder {
 
   bool Owns(absl::Span<const Value> values);
   Value AddNode(Node node, absl::Span<const Value> operands);
-  Value CheckAndAppend(Node node, absl::Span<const Value> operands);
+  Type TypeOfExpansion(const Node& node, absl::Span<const Value> operands);
   absl::StatusOr<Type> InferType(Node& node, absl::Span<const Value> operands);
   Value RunExpansion(const Node& node, absl::Span<const Value> operands);
 

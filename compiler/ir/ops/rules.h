@@ -27,17 +27,30 @@ absl::Status Invalid(const Parts&... parts) {
 // For OpDef::writes.
 inline bool Always(const Attributes&) { return true; }
 
+OpDef Primitive(std::string_view name, Op op, Arity arity, FusionClass fusion, TypeRule infer,
+                std::vector<AttributeDef> attributes, std::vector<std::string_view> aliases = {});
+
 // An axis of a tensor of that rank; a negative one counts from the end.
 absl::StatusOr<int> NormalAxis(int64_t axis, int rank);
 // Distinct and ascending. No axes means all of them.
 absl::StatusOr<std::vector<int64_t>> NormalAxes(std::vector<int64_t> axes, int rank);
 
+// True only if no values of the symbols make the two equal.
+bool NeverEqual(const Dim& a, const Dim& b);
+// Records the constraints that make the shapes equal.
+absl::Status CheckSameShape(Builder& b, const Shape& left, const Shape& right);
 // NumPy's rule, where only a literal 1 broadcasts.
 absl::StatusOr<Shape> BroadcastShapes(Builder& b, const Shape& left, const Shape& right);
 // Checks that `from` broadcasts to exactly `to`.
 absl::Status CheckBroadcast(Builder& b, const Shape& from, const Shape& to);
 // The element type that all of `x` have.
 absl::StatusOr<DType> SharedDType(Operands x);
+
+using DTypeSet = int;
+inline constexpr DTypeSet kBools = 1, kIntegers = 2, kFloats = 4, kComplexes = 8;
+inline constexpr DTypeSet kReals = kIntegers | kFloats, kNumbers = kReals | kComplexes;
+// The same, which must be in that set.
+absl::StatusOr<DType> SharedDType(Operands x, DTypeSet allowed);
 
 }  // namespace kiln::ops
 

@@ -1,0 +1,46 @@
+package(default_visibility = [
+    "//bench:__subpackages__",
+    "//client:__subpackages__",
+    "//compiler:__subpackages__",
+    "//examples:__subpackages__",
+    "//server:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "ir",
+    srcs = glob(
+        [
+            "*.cc",
+            "ops/*.cc",
+            "ops/*.h",
+        ],
+        exclude = [
+            "graph_proto.cc",
+            "**/*_test.cc",
+        ],
+    ) + ["scanner.h"],
+    hdrs = glob(
+        ["*.h"],
+        exclude = [
+            "graph_proto.h",
+            "scanner.h",
+        ],
+    ),
+    deps = [
+        "//tensor",
+        "@conda//:absl",
+        "@conda//:crypto",
+    ],
+)
+
+cc_library(
+    name = "graph_proto",
+    srcs = ["graph_proto.cc"],
+    hdrs = ["graph_proto.h"],
+    deps = [
+        ":ir",
+        "//proto:graph",
+        "//tensor:tensor_proto",
+    ],
+)
