@@ -50,3 +50,36 @@ cc_test(
         "@conda//:llvm",
     ],
 )
+
+cc_library(
+    name = "compile",
+    srcs = [
+        "block_emitter.cc",
+        "block_emitter.h",
+        "compile.cc",
+        "control_flow.cc",
+        "control_flow.h",
+        "fold.cc",
+        "fold.h",
+        "nest_emitter.cc",
+        "nest_emitter.h",
+        "step_frame.cc",
+        "step_frame.h",
+        "vector_memory.cc",
+        "vector_memory.h",
+    ],
+    hdrs = ["compile.h"],
+    visibility = [
+        "//bench:__subpackages__",
+        "//server:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        ":elementwise",
+        ":machine_code",
+        ":vector_builder",
+        "//compiler/ir",
+        "//compiler/schedule",
+        "//proto:kernel",
+    ],
+)

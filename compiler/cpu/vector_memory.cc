@@ -1,0 +1,130 @@
+#include "compiler/cpu/vector_memory.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "llvm/IR/IntrinsicsX86.h"
+
+namespace kiln::cpu {
+namespace {
+
+llvm::Type* StoredType(VectorBuilder& b, DType dtype) {
+  return dtype == DType::kBool ? b.getInt8Ty() : b.ElementType(dtype);
+}
+
+// complex64 is held as an int64, but is aligned only as its parts are.
+llvm::Align Alignment(DType dtype) {
+  return llvm::Align(dtype == DType::kComplex64 ? 4 : ByteSize(dtype));
+}
+
+llvm::Value* Counting(VectorBuilder& b, llvm::Type* type) {
+  llvm::SmallVector<llvm::Constant*, 16> values;
+  for (int lane = 0; lane < b.lanes(); ++lane) {
+    values.push_back(llvm::ConstantInt::getSigned(type, lane));
+  }
+  return llvm::ConstantVector::get(values);
+}
+
+llvm::Value* Addresses(VectorBuilder& b, const Lanes& lanes) {
+  llvm::Value* offsets =
+      lanes.spacing->getType()->isVectorTy() ? lanes.spacing : Ramp(b, lanes.spacing);
+  return b.CreateGEP(StoredType(b, lanes.dtype), lanes.address, offsets);
+}
+
+llvm::Value* LoadStored(VectorBuilder& b, const Lanes& from) {
+  llvm::Type* element = StoredType(b, from.dtype);
+  llvm::Type* vector = b.VectorOf(element);
+  const llvm::Align alignment = Alignment(from.dtype);
+  llvm::Value* zeros = llvm::Constant::getNullValue(vector);
+  if (IsConstant(from.spacing, 0)) {
+    return b.Splat(b.CreateAlignedLoad(element, from.address, alignment));
+  }
+  if (!IsConstant(from.spacing, 1)) {
+    return b.CreateMaskedGather(vector, Addresses(b, from), alignment, from.mask, zeros);
+  }
+  if (from.mask == nullptr) return b.CreateAlignedLoad(vector, from.address, alignment);
+  return b.CreateMaskedLoad(vector, from.address, alignment, from.mask, zeros);
+}
+
+// A vector of 64-bit elements is stored as two registers.
+int RegisterBytes(const VectorBuilder& b, DType dtype) {
+  return b.lanes() * std::min(ByteSize(dtype), 4);
+}
+
+}  // namespace
+
+llvm::Value* Advance(VectorBuilder& b, DType dtype, llvm::Value* address, llvm::Value* elements) {
+  return IsConstant(elements, 0) ? address : b.CreateGEP(StoredType(b, dtype), address, elements);
+}
+
+llvm::Value* Ramp(VectorBuilder& b, llvm::Value* stride) {
+  return b.CreateMul(Counting(b, b.getInt64Ty()), b.Splat(stride));
+}
+
+llvm::Value* FirstLanes(VectorBuilder& b, llvm::Value* count) {
+  llvm::Value* on = b.CreateTrunc(Smaller(b, count, b.getInt64(b.lanes())), b.getInt32Ty());
+  return b.CreateICmpSLT(Counting(b, b.getInt32Ty()), b.Splat(on));
+}
+
+llvm::Value* Load(VectorBuilder& b, const Lanes& from) {
+  llvm::Value* stored = LoadStored(b, from);
+  return from.dtype == DType::kBool ? b.CreateIsNotNull(stored) : stored;
+}
+
+void Store(VectorBuilder& b, llvm::Value* vector, const Lanes& to) {
+  if (to.dtype == DType::kBool) vector = b.CreateZExt(vector, b.VectorOf(b.getInt8Ty()));
+  const llvm::Align alignment = Alignment(to.dtype);
+  if (IsConstant(to.spacing, 0)) {
+    b.CreateAlignedStore(b.CreateExtractElement(vector, uint64_t{0}), to.address, alignment);
+  } else if (!IsConstant(to.spacing, 1)) {
+    b.CreateMaskedScatter(vector, Addresses(b, to), alignment, to.mask);
+  } else if (to.mask != nullptr) {
+    b.CreateMaskedStore(vector, to.address, alignment, to.mask);
+  } else {
+    b.CreateAlignedStore(vector, to.address, alignment);
+  }
+}
+
+// Arm cores notice a stream of stores by themselves, and narrow vectors fill cache lines too
+// slowly.
+bool CanStream(const VectorBuilder& b, DType dtype) {
+  return b.target() != Target::kAarch64 && RegisterBytes(b, dtype) >= 16 && dtype != DType::kBool;
+}
+
+llvm::Value* IsAlignedToStream(VectorBuilder& b, DType dtype, llvm::Value* address) {
+  const int alignment = RegisterBytes(b, dtype);
+  return b.CreateIsNull(b.CreateAnd(b.CreatePtrToInt(address, b.getInt64Ty()), alignment - 1));
+}
+
+void Stream(VectorBuilder& b, llvm::Value* vector, const Lanes& to) {
+  llvm::Metadata* one = llvm::ConstantAsMetadata::get(b.getInt32(1));
+  b.CreateAlignedStore(vector, to.address, llvm::Align(RegisterBytes(b, to.dtype)))
+      ->setMetadata(llvm::LLVMContext::MD_nontemporal, llvm::MDNode::get(b.getContext(), one));
+}
+
+void FenceStreams(VectorBuilder& b) { b.CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {}); }
+
+void Prefetch(VectorBuilder& b, llvm::Value* address) {
+  // For reading, into the second-level cache, as data.
+  b.CreateIntrinsic(llvm::Intrinsic::prefetch, {address->getType()},
+                    {address, b.getInt32(0), b.getInt32(2), b.getInt32(1)});
+}
+
+// Interleaving each row with the one half the square below it rotates the bits of (row, lane) by
+// one, so log2(lanes) rounds exchange them.
+void TransposeSquare(VectorBuilder& b, Values& rows) {
+  const int lanes = b.lanes();
+  for (int round = 1; round < lanes; round *= 2) {
+    Values interleaved;
+    for (int row = 0; row < lanes; ++row) {
+      llvm::SmallVector<int, 16> picks;
+      for (int lane = 0; lane < lanes; ++lane) {
+        picks.push_back(row % 2 * lanes / 2 + lane / 2 + lane % 2 * lanes);
+      }
+      interleaved.push_back(b.CreateShuffleVector(rows[row / 2], rows[row / 2 + lanes / 2], picks));
+    }
+    rows = interleaved;
+  }
+}
+
+}  // namespace kiln::cpu

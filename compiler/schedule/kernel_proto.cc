@@ -1,0 +1,121 @@
+#include "compiler/schedule/kernel_proto.h"
+
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/numbers.h"
+#include "proto/kernel.pb.h"
+#include "tensor/tensor_proto.h"
+
+namespace kiln::schedule {
+namespace {
+
+class KernelWriter {
+ public:
+  KernelWriter(const Schedule& schedule, v1::Kernel& kernel)
+      : schedule_(schedule), slots_(BufferSlots(schedule)), kernel_(kernel) {}
+
+  absl::Status Write(const Graph& body, std::span<const EmittedNest> nests) {
+    for (NodeId id = 0; id < body.input_count; ++id) {
+      ToProto(body[id].type.tensor, kernel_.add_inputs());
+    }
+    for (const Graph::Output& output : body.outputs) {
+      ToProto(body[output.value].type.tensor, kernel_.add_outputs());
+    }
+    for (const Graph::Update& update : body.updates) kernel_.add_updated_inputs(update.input);
+    for (int i = 0; i < slots_.size(); ++i) {
+      const Buffer& buffer = schedule_.buffers[i];
+      if (buffer.kind != Buffer::Kind::kTemporary || slots_[i] < 0) continue;
+      v1::Temporary& temporary = *kernel_.add_temporaries();
+      temporary.set_bytes(Size(buffer.bytes));
+      temporary.set_first_use(buffer.first_use);
+      temporary.set_last_use(buffer.last_use);
+    }
+    auto emitted = nests.begin();
+    for (const Step& step : schedule_.steps) {
+      if (const auto* nest = std::get_if<LoopNest>(&step)) {
+        WriteNest(*nest, *emitted++, *kernel_.add_steps()->mutable_loop_nest());
+      } else {
+        WriteCall(std::get<LibraryCall>(step), *kernel_.add_steps());
+      }
+    }
+    // A launch binds all of the body's symbols, even one that the schedule has no use for.
+    for (const Node& node : body.nodes) {
+      for (const Dim& dim : node.shape()) CountSymbols(dim);
+    }
+    return valid_ ? absl::OkStatus()
+                  : absl::UnimplementedError("the kernel's sizes are too large or too intricate");
+  }
+
+ private:
+  void CountSymbols(const Dim& size) {
+    valid_ &= size.is_valid();
+    size.ForEachSymbol([&](std::string_view symbol) {
+      int number = 0;
+      valid_ &= absl::SimpleAtoi(symbol.substr(1), &number);
+      kernel_.set_symbol_count(std::max(kernel_.symbol_count(), number + 1));
+    });
+  }
+
+  std::string Size(const Dim& size) {
+    CountSymbols(size);
+    return size.ToString();
+  }
+
+  void WriteNest(const LoopNest& nest, const EmittedNest& emitted, v1::LoopNestStep& step) {
+    step.set_entry(emitted.entry);
+    step.set_items(Size(nest.Items()));
+    step.set_cycles(Size(nest.cycles));
+    step.set_scratch_bytes(Size(nest.scratch_bytes));
+    for (const Dim& argument : emitted.arguments) step.add_arguments(Size(argument));
+  }
+
+  void WriteView(const StridedView& view, v1::View* proto) {
+    proto->set_buffer(slots_[view.buffer]);
+    ToProto(view.type, proto->mutable_type());
+    proto->set_offset(Size(view.index.offset));
+    for (const Dim& stride : view.index.strides) proto->add_strides(Size(stride));
+  }
+
+  void WriteCall(const LibraryCall& call, v1::Step& step) {
+    if (call.op == Op::kMatMul) {
+      v1::MatMulStep& product = *step.mutable_mat_mul();
+      WriteView(call.operands[0], product.mutable_left());
+      WriteView(call.operands[1], product.mutable_right());
+      return WriteView(call.result, product.mutable_result());
+    }
+    v1::ConvolutionStep& convolution = *step.mutable_convolution();
+    WriteView(call.operands[0], convolution.mutable_input());
+    WriteView(call.operands[1], convolution.mutable_filter());
+    WriteView(call.result, convolution.mutable_result());
+    for (int64_t n : call.attributes.Ints("stride")) convolution.add_strides(n);
+    for (int64_t n : call.attributes.Ints("dilation")) convolution.add_dilations(n);
+    for (int64_t n : call.attributes.Ints("pad_list")) convolution.add_padding(n);
+    convolution.set_groups(call.attributes.Int("group"));
+  }
+
+  const Schedule& schedule_;
+  const std::vector<int> slots_;
+  v1::Kernel& kernel_;
+  bool valid_ = true;
+};
+
+}  // namespace
+
+std::vector<int> BufferSlots(const Schedule& schedule) {
+  std::vector<int> slots;
+  int next = 0;
+  for (const Buffer& buffer : schedule.buffers) {
+    const bool is_passed = buffer.kind == Buffer::Kind::kArgument ||
+                           (buffer.kind == Buffer::Kind::kTemporary && buffer.first_use >= 0);
+    slots.push_back(is_passed ? next++ : -1);
+  }
+  return slots;
+}
+
+absl::Status DescribeKernel(const Graph& body, const Schedule& schedule,
+                            std::span<const EmittedNest> nests, v1::Kernel* kernel) {
+  return KernelWriter(schedule, *kernel).Write(body, nests);
+}
+
+}  // namespace kiln::schedule

@@ -1,0 +1,21 @@
+#ifndef KILN_COMPILER_SCHEDULE_LEGALIZE_H_
+#define KILN_COMPILER_SCHEDULE_LEGALIZE_H_
+
+#include "absl/status/statusor.h"
+#include "compiler/ir/graph.h"
+
+namespace kiln::schedule {
+
+// Rewrites a kernel body so that loop nests and library calls can express it directly:
+//  - half types are only moved and cast, and all arithmetic on them is in float32;
+//  - complex numbers are only moved, taken apart and put together;
+//  - library calls are in float32 and have something to add up;
+//  - reductions have more than one element to fold.
+absl::StatusOr<Graph> Legalize(const Graph& body);
+
+// The value of a reduction over nothing.
+Tensor ReductionIdentity(Op reduction, DType dtype);
+
+}  // namespace kiln::schedule
+
+#endif  // KILN_COMPILER_SCHEDULE_LEGALIZE_H_

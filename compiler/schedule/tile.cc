@@ -1,0 +1,249 @@
+#include "compiler/schedule/tile.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "compiler/schedule/cost.h"
+
+namespace kiln::schedule {
+namespace {
+
+using Kind = Instruction::Kind;
+
+// Elements per work item of a nest without reductions: for a plain stream, for one whose vector
+// axis is not the last, and for each side of a square that is transposed in the cache.
+constexpr int64_t kStreamTile = 4096;
+constexpr int64_t kStridedTile = 256;
+constexpr int64_t kTransposedTile = 64;
+
+// A tile size that leaves an axis whole. Size 1 makes it an outer loop.
+constexpr int64_t kWhole = 0;
+
+void MergeContiguousAxes(Draft& draft) {
+  for (int inner = static_cast<int>(draft.axes.size()) - 1; inner > 0; --inner) {
+    const int outer = inner - 1;
+    const Dim extent = draft.axes[inner].extent;
+    const bool merges =
+        draft.axes[outer].in_row == draft.axes[inner].in_row &&
+        std::ranges::all_of(draft.instructions, [&](const Instruction& instruction) {
+          const std::vector<Dim>& strides = instruction.index.strides;
+          return strides.empty() || strides[outer] == strides[inner] * extent;
+        });
+    if (!merges) continue;
+    draft.axes[inner].extent = draft.axes[outer].extent * extent;
+    draft.axes.erase(draft.axes.begin() + outer);
+    for (Instruction& instruction : draft.instructions) {
+      std::vector<Dim>& strides = instruction.index.strides;
+      if (!strides.empty()) strides.erase(strides.begin() + outer);
+    }
+  }
+}
+
+class Tiler {
+ public:
+  Tiler(Draft draft, const Machine& machine) : draft_(std::move(draft)), lanes_(machine.lanes) {
+    MergeContiguousAxes(draft_);
+    has_rows_ = draft_.HasRows();
+    if (draft_.axes.empty()) AddUnitAxis();
+    vector_axis_ = draft_.axes.size() - 1;
+    if (!Has(Kind::kAccumulate)) ChooseVectorAxis();
+  }
+
+  TiledNest Run() && {
+    tiles_.assign(draft_.axes.size(), 1);
+    has_rows_ ? TileRows() : TileElementwise();
+    MakeLoops();
+    if (transposed_axis_) StageTransposedLoads();
+    if (Has(Kind::kAccumulate)) {
+      // Enough items for several cores, yet few enough that their totals are cheap to add up.
+      nest_.rows_per_item = std::clamp<int64_t>(Estimate(nest_.Rows()) / 8, 16, kMaxSumChain);
+    }
+    return {std::move(nest_), chunks_};
+  }
+
+ private:
+  bool Has(Kind kind) const {
+    return std::ranges::find(draft_.instructions, kind, &Instruction::kind) !=
+           draft_.instructions.end();
+  }
+
+  void AddUnitAxis() {
+    draft_.axes.push_back({1});
+    for (Instruction& instruction : draft_.instructions) instruction.index.strides = {0};
+  }
+
+  static bool IsStrided(const Instruction& instruction, int axis) {
+    return (instruction.Reads() || instruction.Writes()) && instruction.VariesWith(axis) &&
+           instruction.index.strides[axis] != 1;
+  }
+
+  // If vectors along `axis` would make `load` strided, the axis along which it is contiguous.
+  std::optional<int> TransposableAxis(const Instruction& load, int axis) const {
+    if (has_rows_ || load.kind != Kind::kLoad || !IsStrided(load, axis)) return std::nullopt;
+    for (int other = 0; other < draft_.axes.size(); ++other) {
+      if (load.index.strides[other] == 1 && MayExceed(draft_.axes[other].extent, 2)) return other;
+    }
+    return std::nullopt;
+  }
+
+  double CostPerElement(int axis) const {
+    constexpr int kTransposedAccess = 6;
+    constexpr int kHorizontalFold = 12;
+    constexpr int kLoopEntry = 8;
+    double per_vector = 0;
+    double per_loop = kLoopEntry;
+    for (const Instruction& instruction : draft_.instructions) {
+      per_vector += InstructionCost(instruction);
+      if (IsStrided(instruction, axis)) {
+        per_vector += TransposableAxis(instruction, axis) ? kTransposedAccess : 3 * lanes_;
+      }
+      if (instruction.kind == Kind::kReduce && draft_.axes[axis].in_row) {
+        per_loop += kHorizontalFold;
+      }
+    }
+    const int64_t extent = Estimate(draft_.axes[axis].extent);
+    return (per_vector * ((extent - 1) / lanes_ + 1) + per_loop) / extent;
+  }
+
+  void ChooseVectorAxis() {
+    double best = CostPerElement(vector_axis_);
+    for (int axis = vector_axis_ - 1; axis >= 0; --axis) {
+      // Leaving the order of memory has to pay clearly.
+      const double cost = 1.25 * CostPerElement(axis);
+      if (cost >= best) continue;
+      best = cost;
+      vector_axis_ = axis;
+    }
+  }
+
+  void SetTile(int axis, int64_t size) {
+    tiles_[axis] = MayExceed(draft_.axes[axis].extent, size) ? size : kWhole;
+  }
+
+  void TileElementwise() {
+    for (const Instruction& load : draft_.instructions) {
+      if (!transposed_axis_) transposed_axis_ = TransposableAxis(load, vector_axis_);
+    }
+    if (transposed_axis_) {
+      SetTile(*transposed_axis_, kTransposedTile);
+      SetTile(vector_axis_, kTransposedTile);
+    } else {
+      SetTile(vector_axis_, vector_axis_ + 1 == tiles_.size() ? kStreamTile : kStridedTile);
+    }
+  }
+
+  void TileRows() {
+    for (int axis = 0; axis < tiles_.size(); ++axis) {
+      if (draft_.axes[axis].in_row) tiles_[axis] = kWhole;
+    }
+    nest_.vectors_across_rows = !draft_.axes[vector_axis_].in_row;
+    if (nest_.vectors_across_rows) SetTile(vector_axis_, 4 * lanes_);
+    if (!draft_.splits_rows) return;
+
+    const std::vector<Dim> all = draft_.Extents();
+    const std::vector<Dim> along_row = draft_.Extents(true);
+    for (int axis = 0; axis < tiles_.size(); ++axis) {
+      if (!draft_.axes[axis].in_row) continue;
+      const auto steps_to_cover = [&](int64_t amount, const std::vector<Dim>& extents) {
+        return (amount - 1) / Estimate(ElementCount(std::span(extents).subspan(axis + 1))) + 1;
+      };
+      int64_t size =
+          std::max(steps_to_cover(kChunkElements, all), steps_to_cover(kMinChunkLength, along_row));
+      if (axis == vector_axis_) size = (size + lanes_ - 1) / lanes_ * lanes_;
+      SetTile(axis, size);
+      if (size > 1) return;
+    }
+  }
+
+  // Each loop advances an axis by some number of its steps.
+  struct Origin {
+    int axis;
+    int64_t scale;
+  };
+
+  void MakeLoops() {
+    std::vector<Origin> origins;
+    std::vector<int> counters(tiles_.size(), -1);
+    std::vector<int> inner_axes;
+    for (int axis = 0; axis < tiles_.size(); ++axis) {
+      if (tiles_[axis] != 1 && axis != vector_axis_) inner_axes.push_back(axis);
+      if (tiles_[axis] == kWhole) continue;
+      counters[axis] = origins.size();
+      origins.push_back({axis, tiles_[axis]});
+      nest_.loops.push_back({CeilDiv(draft_.axes[axis].extent, tiles_[axis])});
+    }
+    nest_.outer_loops = origins.size();
+    inner_axes.insert(nest_.vectors_across_rows ? inner_axes.begin() : inner_axes.end(),
+                      vector_axis_);
+    for (int axis : inner_axes) {
+      const Dim& extent = draft_.axes[axis].extent;
+      origins.push_back({axis, 1});
+      if (tiles_[axis] == kWhole) {
+        nest_.loops.push_back({extent});
+      } else if (extent.ExactQuotient(tiles_[axis])) {
+        nest_.loops.push_back({tiles_[axis]});
+      } else {
+        nest_.loops.push_back({tiles_[axis], counters[axis], extent});
+      }
+    }
+
+    nest_.instructions = std::move(draft_.instructions);
+    for (Instruction& instruction : nest_.instructions) {
+      if (instruction.index.strides.empty()) continue;
+      std::vector<Dim> strides;
+      for (const Origin& origin : origins) {
+        strides.push_back(instruction.index.strides[origin.axis] * origin.scale);
+      }
+      instruction.index.strides = std::move(strides);
+    }
+    SpreadPartialResults(origins);
+  }
+
+  // Gives each chunk of a split row its own place, as [chunk, row].
+  void SpreadPartialResults(const std::vector<Origin>& origins) {
+    const Dim rows = ElementCount(draft_.Extents(false));
+    for (int loop = nest_.outer_loops - 1; loop >= 0; --loop) {
+      if (!draft_.axes[origins[loop].axis].in_row) continue;
+      for (Instruction& store : nest_.instructions) {
+        if (store.is_partial) store.index.strides[loop] = chunks_ * rows;
+      }
+      chunks_ = chunks_ * nest_.loops[loop].extent;
+    }
+  }
+
+  void StageTransposedLoads() {
+    const int along = nest_.loops.size() - 1;
+    const int across = along - 1;
+    for (Instruction& load : nest_.instructions) {
+      if (load.kind != Kind::kLoad || !IsStrided(load, along) || load.index.strides[across] != 1) {
+        continue;
+      }
+      const Instruction source = load;
+      load.buffer = kScratch;
+      load.index = {nest_.AllocateScratch(load.dtype, kTransposedTile * kTransposedTile),
+                    std::vector<Dim>(nest_.loops.size())};
+      load.index.strides[across] = kTransposedTile;
+      load.index.strides[along] = 1;
+      nest_.transpositions.push_back({source, load});
+    }
+  }
+
+  Draft draft_;
+  const int lanes_;
+  bool has_rows_;
+  int vector_axis_;
+  std::optional<int> transposed_axis_;
+  std::vector<int64_t> tiles_;
+  LoopNest nest_;
+  Dim chunks_ = 1;
+};
+
+}  // namespace
+
+TiledNest Tile(Draft draft, const Machine& machine) {
+  return Tiler(std::move(draft), machine).Run();
+}
+
+}  // namespace kiln::schedule
