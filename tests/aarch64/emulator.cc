@@ -150,7 +150,8 @@ absl::StatusOr<StepStatus> RunOnAarch64(const StepCall& call) {
   std::filesystem::permissions(program, std::filesystem::perms::owner_all);
 
   ABSL_ASSIGN_OR_RETURN(const int status, Emulate(program, output));
-  if (!WIFEXITED(status) || WEXITSTATUS(status) < kExitBase) {
+  if (!WIFEXITED(status) || WEXITSTATUS(status) < kExitBase ||
+      WEXITSTATUS(status) >= kExitBase + 32) {
     return absl::InternalError(
         absl::StrCat("the emulated step crashed, with wait status ", status));
   }

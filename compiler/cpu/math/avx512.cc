@@ -32,14 +32,8 @@ Vec OffsetFromGrid(Vec x, int bits) {
                    {x, Mode(x, bits << 4 | 8), x, AllLanes(x), UsualRounding(x)});
 }
 
-}  // namespace
-
 // e^x = 2^floor(n) 2^(n - floor(n)) e^r, where n is x / ln 2 rounded to 32nds.
-//
-// There is no clamp. For an infinite n, r is NaN, which vscalefps turns into 0 or infinity. For a
-// huge n, r is noise, but the quadratic is positive everywhere and rounding toward zero keeps it
-// finite, so that the scaling alone decides.
-Vec Avx512Exp(Vec x) {
+Vec TableExp(Vec x, Vec rounding) {
   // 2^(j/32).
   static constexpr Table kPowers = {
       1,          1.0218972,  1.04427373, 1.06714046, 1.09050775, 1.1143868,  1.13878858,
@@ -55,10 +49,19 @@ Vec Avx512Exp(Vec x) {
   const Vec r = MulAdd(n, kLn2High - std::numbers::ln2, MulAdd(n, -kLn2High, x));
   const Vec power = Lookup(kPowers, shifted);
   const Vec mantissa = Intrinsic("llvm.x86.avx512.vfmadd.ps.512",
-                                 {power * r, Polynomial(r, kSeries), power, RoundTowardZero(x)});
+                                 {power * r, Polynomial(r, kSeries), power, rounding});
   return Intrinsic("llvm.x86.avx512.mask.scalef.ps.512",
                    {mantissa, n, mantissa, AllLanes(x), UsualRounding(x)});
 }
+
+}  // namespace
+
+// There is no clamp. For an infinite n, r is NaN, which vscalefps turns into 0 or infinity. For a
+// huge n, r is noise, but the quadratic is positive everywhere and rounding toward zero keeps it
+// finite, so that the scaling alone decides.
+Vec Avx512Exp(Vec x) { return TableExp(x, RoundTowardZero(x)); }
+
+Vec Avx512BoundedExp(Vec x) { return TableExp(x, UsualRounding(x)); }
 
 // ln(2^e m) = e ln 2 - ln c + ln(m c), where c is near 1/m for each 32nd of [1, 2). The exponent
 // and mantissa instructions deal with zero, subnormals, infinity and negative numbers.

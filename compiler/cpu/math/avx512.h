@@ -16,6 +16,9 @@ Vec Avx512Log(Vec x);   // 11
 Vec Avx512Tanh(Vec x);  // 12
 Vec Avx512Erf(Vec x);   // 14
 
+// Half an ULP closer than Avx512Exp, but only for |x| < 2^60.
+Vec Avx512BoundedExp(Vec x);
+
 }  // namespace kiln::cpu
 
 #endif  // KILN_COMPILER_CPU_MATH_AVX512_H_

@@ -55,7 +55,7 @@ Vec Erf(Vec x) {
   if (IsAvx512Single(x)) return Avx512Erf(x);
   const Vec a = Abs(x);
   const Vec near_zero = ErfNearZero(a);
-  const Vec tail = IsSingle(x) ? Exp(Polynomial(Minimum(a, 4) - 1, kSingleLogTail)) : Tail(a);
+  const Vec tail = IsSingle(x) ? RoughExp(Polynomial(Minimum(a, 4) - 1, kSingleLogTail)) : Tail(a);
   const Vec near_one = 1 - tail;
   return CopySign(Select(a < 1, near_zero, near_one), x);
 }

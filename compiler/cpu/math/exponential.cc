@@ -42,9 +42,9 @@ Vec ReducedExpm1(Vec r, DType accuracy) {
   return MulAdd(r * r, series, r);
 }
 
-// Beyond this, e^x is 0 or infinite by a wide margin. The margin keeps the scaling of a masked
-// logit away from subnormal numbers, which some processors take a hundred cycles over.
-double Saturation(Vec x) { return IsSingle(x) ? 150 : 1000; }
+// Where ScaleByPowerOfTwo's range ends. At the low end its factors are zeros, so a masked logit
+// causes no underflow, which processors take tens of cycles over.
+double Saturation(Vec x) { return IsSingle(x) ? 176 : 1418; }
 
 Vec Rebuild(Reduced x) { return ScaleByPowerOfTwo(ReducedExpm1(x.r, x.r.dtype()) + 1, x.n); }
 
@@ -70,7 +70,7 @@ Vec Exp(DoubleDouble x) {
 }
 
 Vec RoughExp(Vec x) {
-  const auto [n, r] = Reduce(Clamp(x, -200, 200));
+  const auto [n, r] = Reduce(x);
   const Vec scale = PowerOfTwo(n);
   return MulAdd(scale, ReducedExpm1(r, DType::kFloat32), scale);
 }
@@ -89,7 +89,8 @@ Vec Tanh(Vec x) {
 
 // Unlike 1 / (1 + e^-x), this form reaches the subnormal results.
 Vec Sigmoid(Vec x) {
-  const Vec odds = Exp(Minimum(x, 40));
+  const Vec bounded = Clamp(x, -Saturation(x), 40);
+  const Vec odds = IsAvx512Single(x) ? Avx512BoundedExp(bounded) : Rebuild(Reduce(bounded));
   return odds / (odds + 1);
 }
 

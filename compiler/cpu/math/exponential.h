@@ -13,7 +13,7 @@ Vec Sigmoid(Vec x);
 
 // e^x for an argument known to more bits than float64 holds.
 Vec Exp(DoubleDouble x);
-// e^x for a float64, only as closely as a result that will be rounded to float32 needs.
+// e^x to float32's accuracy whatever x's type, for a result that is a normal number of that type.
 Vec RoughExp(Vec x);
 
 }  // namespace kiln::cpu

@@ -33,7 +33,8 @@ Vec PositivePow(Vec a, Vec y) {
   y = Clamp(y, -0x1p70, 0x1p70);
   if (IsSingle(a)) {
     const Vec logarithm = Log(Convert(a, DType::kFloat64));
-    return Convert(RoughExp(logarithm * Convert(y, DType::kFloat64)), DType::kFloat32);
+    const Vec exponent = Clamp(logarithm * Convert(y, DType::kFloat64), -200, 200);
+    return Convert(RoughExp(exponent), DType::kFloat32);
   }
   const DoubleDouble logarithm = ExtendedLog(a);
   const DoubleDouble product = ExactProduct(logarithm.high, y);

@@ -54,7 +54,10 @@ Vec Extremum(Vec x, Vec y, Vec (*beats)(Vec, Vec), std::string_view arm_intrinsi
   if (is_number(y)) std::swap(x, y);
   const Vec winner = Select(beats(x, y), x, y);
   if (is_number(x)) return winner;
-  if (typed.target() == Target::kAvx512) return Select(IsNan(x), x, winner);
+  if (typed.target() == Target::kAvx512) {
+    // In this sense the selection becomes the mask of the instruction.
+    return Select(Compare(CmpInst::FCMP_ORD, CmpInst::ICMP_EQ, x, x), winner, x);
+  }
   // Cheaper than a blend: a lane of all ones is a NaN.
   return Reinterpret(Bits(winner) | Select(IsNan(x), -1, Bits(x).Like(0)), typed.dtype());
 }
