@@ -1,6 +1,7 @@
 #ifndef KILN_COMPILER_INFO_READER_H_
 #define KILN_COMPILER_INFO_READER_H_
 
+#include <span>
 #include <string_view>
 
 #include "absl/status/statusor.h"
@@ -12,7 +13,9 @@ namespace kiln {
 // The graph and that node are named as the file's `op`; inputs and outputs go by their
 // `tensor_name`, in the file's order. Assigns become the body's updates, and those of their results
 // that hold nothing become Placeholder nodes of the outer graph. docs/kernel-info.md has the rules.
-absl::StatusOr<Graph> ReadKernelInfo(std::string_view json);
+//
+// `symbols`, if given, replace the file's symbols s0, s1, ...
+absl::StatusOr<Graph> ReadKernelInfo(std::string_view json, std::span<const Dim> symbols = {});
 
 }  // namespace kiln
 

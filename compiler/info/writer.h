@@ -19,6 +19,9 @@ struct KernelInfo {
 // graph of primitives. Reading the result gives a Fused node whose body has the same digest.
 KernelInfo WriteKernelInfo(const Graph& body, Target target);
 
+// How MindSpore spells an Ascend target: "Ascend910B2".
+std::string SocVersion(Target target);
+
 }  // namespace kiln
 
 #endif  // KILN_COMPILER_INFO_WRITER_H_

@@ -21,7 +21,10 @@ cc_library(
         ],
     ) + ["scanner.h"],
     hdrs = glob(
-        ["*.h"],
+        [
+            "*.h",
+            "ops/device_format.h",
+        ],
         exclude = [
             "graph_proto.h",
             "scanner.h",

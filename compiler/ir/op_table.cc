@@ -22,10 +22,8 @@ using enum AttributeKind;
 using ops::Invalid;
 
 constexpr std::array kFamilies = {
-    ops::ElementwisePrimitives,
-    ops::ShapePrimitives,
-    ops::StructurePrimitives,
-    ops::MathOps,
+    ops::ElementwisePrimitives, ops::ShapePrimitives, ops::StructurePrimitives, ops::MathOps,
+    ops::DeviceFormatOps,
 };
 
 constexpr std::string_view kAnnotations[] = {

@@ -16,6 +16,7 @@ std::vector<OpDef> StructurePrimitives();
 
 // Composites.
 std::vector<OpDef> MathOps();
+std::vector<OpDef> DeviceFormatOps();
 
 }  // namespace kiln::ops
 

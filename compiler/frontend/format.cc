@@ -1,0 +1,79 @@
+#include "compiler/frontend/format.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+
+namespace kiln {
+namespace {
+
+constexpr std::pair<std::string_view, GraphFormat> kExtensions[] = {
+    {".kiln", GraphFormat::kIrText},         {".info", GraphFormat::kKernelInfo},
+    {".pb", GraphFormat::kBinaryProto},      {".binpb", GraphFormat::kBinaryProto},
+    {".pbtxt", GraphFormat::kTextProto},     {".txtpb", GraphFormat::kTextProto},
+    {".textproto", GraphFormat::kTextProto},
+};
+
+// The tags of a binary graph's inputs, nodes and values are control characters.
+bool IsBinary(std::string_view bytes) {
+  return std::ranges::any_of(bytes.substr(0, 4096), [](char c) {
+    return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c);
+  });
+}
+
+std::string_view SkipComments(std::string_view text) {
+  for (text = absl::StripLeadingAsciiWhitespace(text); text.starts_with('#');
+       text = absl::StripLeadingAsciiWhitespace(text)) {
+    text.remove_prefix(std::min(text.find('\n'), text.size()));
+  }
+  return text;
+}
+
+// A graph may hold these words as names, but never as keys.
+bool HasKey(std::string_view json, std::string_view quoted_key) {
+  for (size_t at = json.find(quoted_key); at != json.npos; at = json.find(quoted_key, at + 1)) {
+    const std::string_view rest = json.substr(at + quoted_key.size());
+    if (absl::StripLeadingAsciiWhitespace(rest).starts_with(':')) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::string_view StripByteOrderMark(std::string_view text) {
+  return absl::StripPrefix(text, "\xEF\xBB\xBF");
+}
+
+absl::Status CheckExtension(std::string_view extension) {
+  for (std::string_view unsupported : {".mindir", ".onnx"}) {
+    if (absl::EqualsIgnoreCase(extension, unsupported)) {
+      return absl::UnimplementedError(absl::StrCat(unsupported, " files are not supported yet"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<GraphFormat> DetectFormat(std::string_view extension, std::string_view bytes) {
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    return absl::InvalidArgumentError("the file is in UTF-16; save it as UTF-8");
+  }
+  const std::string_view text = SkipComments(StripByteOrderMark(bytes));
+  if (text.empty() && !IsBinary(bytes)) return absl::InvalidArgumentError("the file is empty");
+  for (const auto& [known, format] : kExtensions) {
+    if (absl::EqualsIgnoreCase(extension, known)) return format;
+  }
+  const bool is_json = absl::EqualsIgnoreCase(extension, ".json");
+  if (!is_json && IsBinary(bytes)) return GraphFormat::kBinaryProto;
+  if (is_json || text.starts_with('{')) {
+    return HasKey(text, R"("input_desc")") || HasKey(text, R"("op_desc")")
+               ? GraphFormat::kKernelInfo
+               : GraphFormat::kJsonProto;
+  }
+  return text.starts_with("graph") ? GraphFormat::kIrText : GraphFormat::kTextProto;
+}
+
+}  // namespace kiln

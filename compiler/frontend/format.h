@@ -1,0 +1,21 @@
+#ifndef KILN_COMPILER_FRONTEND_FORMAT_H_
+#define KILN_COMPILER_FRONTEND_FORMAT_H_
+
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "compiler/frontend/load.h"
+
+namespace kiln {
+
+// The format that a file's extension, such as ".kiln", stands for; failing that, its content's.
+absl::StatusOr<GraphFormat> DetectFormat(std::string_view extension, std::string_view bytes);
+
+// Refuses the extensions of formats that Kiln knows of but cannot read.
+absl::Status CheckExtension(std::string_view extension);
+
+std::string_view StripByteOrderMark(std::string_view text);
+
+}  // namespace kiln
+
+#endif  // KILN_COMPILER_FRONTEND_FORMAT_H_

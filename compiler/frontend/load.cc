@@ -1,0 +1,119 @@
+#include "compiler/frontend/load.h"
+
+#include <algorithm>
+#include <string>
+#include <variant>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "compiler/frontend/format.h"
+#include "compiler/frontend/proto_reader.h"
+#include "compiler/frontend/read_file.h"
+#include "compiler/info/reader.h"
+#include "compiler/ir/rewrite.h"
+#include "compiler/ir/text.h"
+
+namespace kiln {
+namespace {
+
+template <typename T>
+T AttributeOr(const Node& node, std::string_view name) {
+  const T* value = std::get_if<T>(node.attributes.Find(name));
+  return value != nullptr ? *value : T();
+}
+
+bool NeedsBody(const Node& node) {
+  return node.op == Op::kCustom && node.body == nullptr &&
+         AttributeOr<std::string>(node, "type") == "GraphKernel" &&
+         !AttributeOr<std::string>(node, "info_path").empty();
+}
+
+// The tuple that `custom` yields, computed by the kernel in the file at `path`.
+absl::StatusOr<Value> InlineKernelFile(Builder& b, const Node& custom,
+                                       absl::Span<const Value> operands,
+                                       const std::filesystem::path& path) {
+  ABSL_ASSIGN_OR_RETURN(const std::string json, ReadFile(path, kMaxGraphBytes));
+  ABSL_ASSIGN_OR_RETURN(const Graph kernel,
+                        ReadKernelInfo(json, AttributeOr<std::vector<Dim>>(custom, "symbols")));
+  const std::vector<Type>& declared = *custom.type.elements;
+  if (kernel.input_count != operands.size() || kernel.outputs.size() != declared.size()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the kernel has ", kernel.input_count, " inputs and ", kernel.outputs.size(),
+                     " outputs, but the node has ", operands.size(), " and ", declared.size()));
+  }
+  std::vector<Value> values;
+  for (Node node : kernel.nodes) {
+    std::vector<Value> node_operands;
+    for (NodeId operand : node.operands) node_operands.push_back(values[operand]);
+    node.name = node.op == Op::kFused ? custom.name : "";
+    node.scope = custom.scope;
+    node.origin = custom.origin;
+    // MindSpore's own files declare a scalar as [1].
+    values.push_back(node.op == Op::kInput ? Reshape(operands[values.size()], node.shape())
+                                           : b.Copy(node, node_operands));
+  }
+  std::vector<Value> results;
+  for (size_t i = 0; i < declared.size() && b.status().ok(); ++i) {
+    results.push_back(Reshape(values[kernel.outputs[i].value], declared[i].tensor.shape));
+    if (b.status().ok() && results.back().dtype() != declared[i].tensor.dtype) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("output ", i, " is not ", declared[i].ToString()));
+    }
+  }
+  return b.Add(Op::kMakeTuple, results);
+}
+
+absl::StatusOr<Graph> LoadBodies(const Graph& graph, const std::filesystem::path& folder) {
+  return Rewrite(graph, [&](Builder& b, const Node& node, absl::Span<const Value> operands) {
+    if (!NeedsBody(node)) return b.Copy(node, operands);
+    const std::filesystem::path path = folder / node.attributes.Text("info_path");
+    const absl::StatusOr<Value> tuple = InlineKernelFile(b, node, operands, path);
+    return tuple.ok() ? *tuple
+                      : b.Fail(absl::StrCat(path.string(), ": ", tuple.status().message()));
+  });
+}
+
+absl::StatusOr<Model> Load(const std::filesystem::path& path) {
+  const std::string extension = path.extension().string();
+  ABSL_RETURN_IF_ERROR(CheckExtension(extension));
+  ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxGraphBytes));
+  ABSL_ASSIGN_OR_RETURN(const GraphFormat format, DetectFormat(extension, bytes));
+  ABSL_ASSIGN_OR_RETURN(Graph graph, DecodeGraph(bytes, format));
+  if (std::ranges::any_of(graph.nodes, NeedsBody)) {
+    ABSL_ASSIGN_OR_RETURN(graph, LoadBodies(graph, path.parent_path()));
+  }
+  return LiftConstants(std::move(graph));
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> DecodeGraph(std::string_view bytes, GraphFormat format) {
+  if (bytes.size() > kMaxGraphBytes) return OverSizeLimit(kMaxGraphBytes);
+  const std::string_view text = StripByteOrderMark(bytes);
+  switch (format) {
+    case GraphFormat::kBinaryProto:
+      return ReadBinaryProto(bytes);
+    case GraphFormat::kTextProto:
+      return ReadTextProto(text);
+    case GraphFormat::kJsonProto:
+      return ReadJsonProto(text);
+    case GraphFormat::kIrText:
+      return ParseGraph(text);
+    case GraphFormat::kKernelInfo:
+      return ReadKernelInfo(text);
+  }
+  return absl::InvalidArgumentError("unknown graph format");
+}
+
+absl::StatusOr<Model> LoadModel(const std::filesystem::path& path) {
+  absl::StatusOr<Model> model = Load(path);
+  if (model.ok()) return model;
+  // "FILE:LINE:COLUMN: " is what editors follow.
+  const std::string_view message = model.status().message();
+  const bool has_position = !message.empty() && absl::ascii_isdigit(message[0]);
+  return absl::Status(model.status().code(),
+                      absl::StrCat(path.string(), has_position ? ":" : ": ", message));
+}
+
+}  // namespace kiln

@@ -1,0 +1,54 @@
+package(default_visibility = [
+    "//bench:__subpackages__",
+    "//client:__subpackages__",
+    "//compiler:__subpackages__",
+    "//server:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "info",
+    srcs = [
+        "dataflow.cc",
+        "dataflow.h",
+        "dump.cc",
+        "dump.h",
+        "formatted_ops.cc",
+        "kernel_name.cc",
+        "literal.cc",
+        "literal.h",
+        "mindspore_op.cc",
+        "op_call.cc",
+        "op_call.h",
+        "op_reader.cc",
+        "op_reader.h",
+        "reader.cc",
+        "symbols.cc",
+        "symbols.h",
+        "type_id.h",
+        "writer.cc",
+    ],
+    hdrs = [
+        "kernel_name.h",
+        "mindspore_op.h",
+        "reader.h",
+        "writer.h",
+    ],
+    deps = [
+        ":json",
+        "//compiler/ir",
+        "//tensor",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "json",
+    srcs = ["json.cc"],
+    hdrs = ["json.h"],
+    deps = [
+        "//compiler/ir",
+        "@conda//:absl",
+        "@conda//:json",
+    ],
+)
