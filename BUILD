@@ -1,8 +1,26 @@
-exports_files([".clang-tidy"])
+exports_files([
+    ".bazelrc",
+    ".clang-tidy",
+])
 
 # Kiln's programs find each other by being in one folder, so they are all linked in this package.
 cc_binary(
     name = "kiln",
+    data = [":kiln-server"],
     visibility = ["//visibility:public"],
     deps = ["//client/cli:main"],
+)
+
+cc_binary(
+    name = "kiln-server",
+    data = [":kiln-worker"],
+    visibility = ["//visibility:public"],
+    deps = ["//server:main"],
+)
+
+# All of its code must come through this one library, which the build digest covers.
+cc_binary(
+    name = "kiln-worker",
+    visibility = ["//visibility:public"],
+    deps = ["//server/worker:main"],
 )

@@ -13,6 +13,7 @@
 #include "compiler/frontend/load.h"
 #include "compiler/ir/canonical.h"
 #include "compiler/ir/graph.h"
+#include "tensor/target.h"
 
 namespace kiln {
 namespace v1 {
@@ -38,6 +39,9 @@ struct CompileOptions {
   bool with_graph = false;
   absl::Duration timeout = absl::InfiniteDuration();
 };
+
+// As ParseTarget, but "cpu" is this machine's.
+absl::StatusOr<Target> ResolveTarget(std::string_view name);
 
 enum class CacheOutcome { kHit, kMiss, kJoined };
 

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
 #include "server/admission.h"
 #include "server/cache/cache.h"
@@ -18,17 +19,22 @@
 #include "server/worker_pool.h"
 
 namespace kiln {
+namespace worker {
+class Job;
+}
 
 // Turns requests into cache lookups and workers' jobs, so that nothing is made twice. It never
 // reads a graph itself. What the cache can answer is answered without waiting. Thread-safe.
 class Compiler {
  public:
   struct Source {
-    enum class Format : uint8_t { kNone, kProto, kText, kKernelInfo };
+    // In the order of worker::Job::Format.
+    enum class Format : uint8_t { kProto, kText, kKernelInfo };
 
     // The client's claim. It is only ever used to look up, never to store.
     std::optional<Key> digest;
-    Format format = Format::kNone;
+    // Absent if there is no content.
+    std::optional<Format> format;
     std::string content;
   };
 
@@ -44,12 +50,23 @@ class Compiler {
     std::vector<RecordPtr> kernels;
     std::vector<Outcome> outcomes;
 
+    std::vector<Key> kernel_keys() const;
     // A v1::Program without its graph, and a v1::Kernel.
     std::string_view serialized_program() const;
     std::string_view serialized_kernel(int index) const;
   };
 
   enum class Description : uint8_t { kInfo, kListing };
+
+  // One record, from the cache or from a worker.
+  struct Obtained {
+    // An error here may pass, unlike a Record::Failure.
+    absl::StatusOr<RecordPtr> record;
+    Outcome outcome = Outcome::kHit;
+
+    // Either kind of error.
+    absl::Status status() const;
+  };
 
   struct Counters {
     std::atomic<int64_t> program_hits, plans, compiles;
@@ -65,23 +82,30 @@ class Compiler {
   // A program that was compiled before, or NotFound. Evicted kernels are compiled again.
   Task<absl::StatusOr<Program>> Load(Key program, Flow flow = NewFlow());
 
-  // A Record::text about the Record::Kernel that is stored under `key`.
-  Task<absl::StatusOr<RecordPtr>> Describe(Key key, RecordPtr kernel, Description what, Flow flow);
+  // A Record::text about each Record::Kernel, given the key that it is stored under.
+  Task<std::vector<Obtained>> Describe(std::vector<Key> keys, std::vector<RecordPtr> kernels,
+                                       Description what, Flow flow);
 
   const Counters& counters() const { return counters_; }
 
  private:
-  Task<absl::StatusOr<Program>> Build(Key source_key, Source source, Settings settings, Flow flow,
-                                      Admission::Ticket ticket);
+  using JobAt = absl::AnyInvocable<worker::Job(int index) const>;
+
+  RecordPtr FindPlan(const Key& key);
   Task<absl::StatusOr<Program>> Complete(Key key, RecordPtr plan, Flow flow);
-  Task<absl::StatusOr<Program>> GatherKernels(Program program, Flow flow);
-  Task<absl::StatusOr<RecordPtr>> Make(Key key, std::string job, Flow flow);
+  Task<absl::StatusOr<Program>> Build(Key source_key, Source source, Settings settings, Flow flow);
+  Task<absl::StatusOr<Program>> PlanUntilAccepted(Key source_key, worker::Job job,
+                                                  Settings settings, Flow flow);
+  Task<std::vector<Obtained>> ObtainKernels(RecordPtr plan, Flow flow);
+  Task<std::vector<Obtained>> Obtain(std::vector<Key> keys, JobAt job_at, Flow flow);
+  Task<Obtained> Make(Key key, worker::Job job, Flow flow);
+  Task<Obtained> AskWorker(std::string job, Flow flow);
 
   Cache& cache_;
   WorkerPool& workers_;
   Admission& admission_;
   Flights<absl::StatusOr<Program>> builds_;
-  Flights<absl::StatusOr<RecordPtr>> jobs_;
+  Flights<Obtained> jobs_;
   Counters counters_;
 };
 

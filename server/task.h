@@ -36,6 +36,11 @@ class State {
     return !done_;
   }
 
+  bool done() {
+    absl::MutexLock lock(mutex_);
+    return done_;
+  }
+
   void Finish() {
     mutex_.lock();
     done_ = true;
@@ -96,6 +101,9 @@ class Task {
 
   // Runs the task until it first has to wait. Does nothing if it has been started.
   void Start() const { state_->Start(); }
+
+  // Null until the task has ended.
+  const T* result() const { return state_->done() ? &*state_->result : nullptr; }
 
   // Blocks until the result is there. For threads that belong to neither gRPC nor a worker pool.
   const T& Wait() const {

@@ -24,6 +24,53 @@ cc_library(
     visibility = ["//:__pkg__"],
     deps = [
         ":commands",
+        ":compile",
         ":serve",
+        ":stats",
+    ],
+)
+
+cc_library(
+    name = "server_options",
+    hdrs = ["server_options.h"],
+    deps = [
+        "//client",
+        "//process:command_line",
+    ],
+)
+
+cc_library(
+    name = "json_string",
+    srcs = ["json_string.cc"],
+    hdrs = ["json_string.h"],
+    deps = ["@conda//:json"],
+)
+
+cc_library(
+    name = "compile",
+    srcs = [
+        "compile.cc",
+        "in_order.h",
+        "progress_bar.cc",
+        "progress_bar.h",
+    ],
+    deps = [
+        ":commands",
+        ":json_string",
+        ":server_options",
+        "//client",
+    ],
+)
+
+cc_library(
+    name = "stats",
+    srcs = ["stats.cc"],
+    deps = [
+        ":commands",
+        ":json_string",
+        ":server_options",
+        "//client",
+        "//process",
+        "//proto:compiler",
     ],
 )

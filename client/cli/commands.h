@@ -9,7 +9,9 @@
 // and the exit code is 1.
 namespace kiln {
 
+absl::Status CompileCommand(CommandLine& line);
 absl::Status ServeCommand(CommandLine& line);
+absl::Status StatsCommand(CommandLine& line);
 
 }  // namespace kiln
 

@@ -23,7 +23,9 @@ struct Command {
 };
 
 constexpr Command kCommands[] = {
+    {"compile", "Compile graphs into fused kernels", CompileCommand},
     {"serve", "Run a compilation server", ServeCommand},
+    {"stats", "Show what a server has done and what it holds", StatsCommand},
 };
 
 void PrintUsage(std::FILE* stream) {

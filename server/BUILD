@@ -1,0 +1,151 @@
+load("//bazel:build_digest.bzl", "build_digest")
+load("//bazel:proto.bzl", "kiln_proto_library")
+
+package(default_visibility = [
+    "//server:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+kiln_proto_library(name = "unparsed_request")
+
+cc_library(
+    name = "task",
+    hdrs = [
+        "fair_queue.h",
+        "flights.h",
+        "task.h",
+    ],
+    deps = [
+        "//server/cache:key",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "keys",
+    hdrs = ["keys.h"],
+    deps = [
+        "//server/cache:key",
+        "//tensor",
+    ],
+)
+
+cc_library(
+    name = "worker_pool",
+    srcs = [
+        "supervisor.cc",
+        "worker_pool.cc",
+    ],
+    hdrs = [
+        "supervisor.h",
+        "worker_pool.h",
+    ],
+    deps = [
+        ":task",
+        "//process",
+        "@conda//:absl",
+    ],
+)
+
+build_digest(
+    name = "generate_build_digest",
+    out = "build_digest.cc",
+    library = "//server/worker:main",
+    toolchain = [
+        "//:.bazelrc",
+        "//bazel:env/build.txt",
+    ],
+)
+
+cc_library(
+    name = "build_digest",
+    srcs = ["build_digest.cc"],
+    hdrs = ["build_digest.h"],
+)
+
+cc_library(
+    name = "compiler",
+    srcs = [
+        "admission.cc",
+        "compiler.cc",
+    ],
+    hdrs = [
+        "admission.h",
+        "compiler.h",
+    ],
+    deps = [
+        ":build_digest",
+        ":keys",
+        ":task",
+        ":worker_pool",
+        "//process",
+        "//server/cache",
+        "//server/cache:record",
+        "//server/worker:job",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "compiler_service",
+    srcs = [
+        "compile_handler.cc",
+        "compiler_service.cc",
+        "replies.cc",
+        "replies.h",
+        "wire_message.cc",
+    ],
+    hdrs = [
+        "compile_handler.h",
+        "compiler_service.h",
+        "wire_message.h",
+    ],
+    linkopts = ["-lutf8_validity"],
+    deps = [
+        ":build_digest",
+        ":compiler",
+        ":unparsed_request",
+        "//compiler:flags",
+        "//process",
+        "//proto:compiler",
+        "//server/cache:record",
+        "@conda//:grpc",
+    ],
+)
+
+cc_library(
+    name = "server",
+    srcs = [
+        "listen_address.cc",
+        "listen_address.h",
+        "server.cc",
+    ],
+    hdrs = ["server.h"],
+    deps = [
+        ":compiler_service",
+        "//proto:health",
+        "@conda//:grpc",
+        "@conda//:grpc_reflection",
+    ],
+)
+
+cc_library(
+    name = "main",
+    srcs = ["main.cc"],
+    visibility = ["//:__pkg__"],
+    deps = [
+        ":server",
+        "//compiler/ir",
+        "//process",
+        "//process:command_line",
+    ],
+)
+
+cc_test(
+    name = "task_test",
+    srcs = ["task_test.cc"],
+    deps = [
+        ":task",
+        "@conda//:gtest_main",
+    ],
+)

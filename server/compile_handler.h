@@ -1,0 +1,66 @@
+#ifndef KILN_SERVER_COMPILE_HANDLER_H_
+#define KILN_SERVER_COMPILE_HANDLER_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "absl/time/clock.h"
+#include "server/admission.h"
+#include "server/cache/cache.h"
+#include "server/compiler.h"
+#include "server/task.h"
+#include "server/wire_message.h"
+#include "server/worker_pool.h"
+
+namespace kiln {
+namespace unparsed {
+class CompileRequest;
+}
+namespace v1 {
+class GetKernelsRequest;
+class Stats;
+}  // namespace v1
+
+// What the methods of kiln.v1.Compiler mean, apart from how gRPC carries them. Thread-safe.
+class CompileHandler {
+ public:
+  struct Options {
+    Cache::Options cache;
+    Admission::Options queue;
+    WorkerPool::Options workers;
+    int64_t max_graph_bytes = 256 << 20;
+  };
+
+  CompileHandler(Executable worker_program, const Options& options);
+  // No call may be under way. Stores what has been compiled.
+  ~CompileHandler();
+
+  // These give a v1::CompileResponse and a v1::GetKernelsResponse.
+  Task<absl::StatusOr<WireMessage>> Compile(unparsed::CompileRequest request);
+  Task<absl::StatusOr<WireMessage>> GetKernels(v1::GetKernelsRequest request);
+  void GetStats(v1::Stats& stats);
+
+  Compiler& compiler() { return compiler_; }
+  WorkerPool& workers() { return workers_; }
+
+ private:
+  struct Batch;
+
+  Task<WireMessage> CompileOne(absl::StatusOr<Compiler::Source> source,
+                               std::shared_ptr<const Batch> batch);
+  void Count(const absl::StatusOr<Compiler::Program>& program);
+
+  const absl::Time start_ = absl::Now();
+  const int64_t max_graph_bytes_;
+  std::atomic<int64_t> graphs_, errors_, hits_, misses_, joins_;
+
+  Cache cache_;
+  Admission admission_;
+  WorkerPool workers_;
+  Compiler compiler_;
+};
+
+}  // namespace kiln
+
+#endif  // KILN_SERVER_COMPILE_HANDLER_H_

@@ -1,0 +1,253 @@
+// A plan is stored only once all of its kernels have compiled, and only under the digest that a
+// worker computed. It holds its kernels' bodies, so it stays usable whatever else is evicted.
+
+#include "server/compiler.h"
+
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "server/build_digest.h"
+#include "server/cache/record.pb.h"
+#include "server/worker/job.pb.h"
+
+namespace kiln {
+namespace {
+
+using stored::Record;
+using worker::Job;
+using Program = Compiler::Program;
+using Obtained = Compiler::Obtained;
+using Outcome = Compiler::Outcome;
+
+Job KernelJob(Job::Kind kind, std::string_view body, std::string_view target) {
+  Job job;
+  job.set_kind(kind);
+  job.set_graph(body);
+  job.set_target(target);
+  return job;
+}
+
+Job PlanJob(Compiler::Source source, const Settings& settings) {
+  Job job;
+  job.set_kind(Job::PLAN);
+  job.set_graph(std::move(source.content));
+  job.set_format(static_cast<Job::Format>(*source.format));
+  job.set_target(Name(settings.target));
+  job.set_flags(settings.flags);
+  job.set_build(BuildDigest());
+  return job;
+}
+
+std::vector<Key> KernelKeys(const Record::Plan& plan) {
+  std::vector<Key> keys;
+  keys.reserve(plan.kernels_size());
+  for (const auto& kernel : plan.kernels()) keys.push_back(Key::FromBytes(kernel.key()));
+  return keys;
+}
+
+RecordPtr AliasOf(const Key& program) {
+  auto alias = std::make_shared<Record>();
+  alias->set_alias(program.bytes());
+  return alias;
+}
+
+// Adds the kernels that the back end rejected to the job. False if there is nothing new to plan
+// for.
+bool AddRejections(const Record::Plan& plan, const std::vector<Obtained>& kernels, Job& job) {
+  const int known = job.rejections_size();
+  for (int i = 0; i < kernels.size(); ++i) {
+    if (!kernels[i].record.ok()) return false;
+    if (!(*kernels[i].record)->has_failure()) continue;
+    for (int k = 0; k < known; ++k) {
+      if (job.rejections(k).digest() == plan.kernels(i).digest()) return false;
+    }
+    Job::Rejection& rejection = *job.add_rejections();
+    rejection.set_digest(plan.kernels(i).digest());
+    rejection.set_reason(kernels[i].status().message());
+  }
+  return job.rejections_size() > known;
+}
+
+// The program, or the error of its first kernel that failed.
+absl::StatusOr<Program> Assemble(const Key& key, RecordPtr plan,
+                                 const std::vector<Obtained>& kernels) {
+  Program program = {key, std::move(plan)};
+  for (int i = 0; i < kernels.size(); ++i) {
+    if (const absl::Status status = kernels[i].status(); !status.ok()) {
+      const int origin = program.plan->plan().kernels(i).origin();
+      if (origin < 0) return status;
+      return absl::Status(status.code(),
+                          absl::StrCat("the kernel of node %", origin, ": ", status.message()));
+    }
+    program.kernels.push_back(*kernels[i].record);
+    program.outcomes.push_back(kernels[i].outcome);
+  }
+  return program;
+}
+
+Outcome AsSeenByJoiner(Outcome outcome) {
+  return outcome == Outcome::kMiss ? Outcome::kJoined : outcome;
+}
+
+}  // namespace
+
+std::vector<Key> Program::kernel_keys() const { return KernelKeys(plan->plan()); }
+
+std::string_view Program::serialized_program() const { return plan->plan().program(); }
+
+std::string_view Program::serialized_kernel(int index) const {
+  return kernels[index]->kernel().code();
+}
+
+absl::Status Obtained::status() const {
+  if (!record.ok() || !(*record)->has_failure()) return record.status();
+  const Record::Failure& failure = (*record)->failure();
+  return absl::Status(static_cast<absl::StatusCode>(failure.code()), failure.message());
+}
+
+Task<absl::StatusOr<Program>> Compiler::Compile(Source source, Settings settings, Flow flow) {
+  if (source.digest) {
+    const Key key = ProgramKey(BuildDigest(), source.digest->bytes(), settings);
+    if (RecordPtr plan = FindPlan(key)) co_return co_await Complete(key, std::move(plan), flow);
+  }
+  if (!source.format) {
+    co_return absl::NotFoundError("no program is cached for this digest: send the graph");
+  }
+
+  const Key source_key =
+      SourceKey(absl::StrCat(static_cast<int>(*source.format)), source.content, settings);
+  if (const RecordPtr known = cache_.GetFromMemory(source_key)) {
+    if (known->has_failure()) co_return Obtained{known}.status();
+    const Key key = Key::FromBytes(known->alias());
+    if (RecordPtr plan = FindPlan(key)) co_return co_await Complete(key, std::move(plan), flow);
+  }
+
+  const auto [build, joined] =
+      builds_.Join(source_key, Build(source_key, std::move(source), settings, flow));
+  absl::StatusOr<Program> program = co_await build;
+  if (program.ok() && joined) {
+    for (Outcome& outcome : program->outcomes) outcome = AsSeenByJoiner(outcome);
+  }
+  co_return program;
+}
+
+Task<absl::StatusOr<Program>> Compiler::Load(Key key, Flow flow) {
+  RecordPtr plan = FindPlan(key);
+  if (!plan) co_return absl::NotFoundError("no program is cached under this key: compile it again");
+  co_return Assemble(key, plan, co_await ObtainKernels(plan, flow));
+}
+
+Task<std::vector<Obtained>> Compiler::Describe(std::vector<Key> keys,
+                                               std::vector<RecordPtr> kernels, Description what,
+                                               Flow flow) {
+  const bool info = what == Description::kInfo;
+  for (Key& key : keys) key = DescriptionKey(BuildDigest(), info ? "info" : "listing", key);
+  auto job_at = [info, kernels = std::move(kernels)](int i) {
+    const Record::Kernel& kernel = kernels[i]->kernel();
+    return KernelJob(info ? Job::INFO : Job::LISTING, kernel.body(), kernel.target());
+  };
+  return Obtain(std::move(keys), std::move(job_at), flow);
+}
+
+RecordPtr Compiler::FindPlan(const Key& key) {
+  RecordPtr record = cache_.Get(key);
+  // Another build's plan names kernels that our workers must not compile under its keys.
+  return record && record->plan().build() == BuildDigest() ? record : nullptr;
+}
+
+Task<absl::StatusOr<Program>> Compiler::Complete(Key key, RecordPtr plan, Flow flow) {
+  ++counters_.program_hits;
+  co_return Assemble(key, plan, co_await ObtainKernels(plan, flow));
+}
+
+Task<absl::StatusOr<Program>> Compiler::Build(Key source_key, Source source, Settings settings,
+                                              Flow flow) {
+  const int64_t bytes = source.content.size();
+  if (absl::Status room = admission_.Enter(bytes); !room.ok()) co_return room;
+  absl::Cleanup leave = [&] { admission_.Leave(bytes); };
+
+  const absl::StatusOr<Program> program =
+      co_await PlanUntilAccepted(source_key, PlanJob(std::move(source), settings), settings, flow);
+  if (program.ok()) {
+    cache_.Put(program->key, program->plan);
+    cache_.Put(source_key, AliasOf(program->key));
+  }
+  co_return program;
+}
+
+Task<absl::StatusOr<Program>> Compiler::PlanUntilAccepted(Key source_key, Job job,
+                                                          Settings settings, Flow flow) {
+  // A kernel that an earlier round compiled is no hit for this request.
+  absl::flat_hash_map<std::string, Outcome> first_outcomes;
+  while (true) {
+    const Obtained planned = co_await AskWorker(job.SerializeAsString(), flow);
+    if (!planned.record.ok()) co_return planned.status();
+    const RecordPtr record = *planned.record;
+    if (record->has_failure()) {
+      cache_.Put(source_key, record);
+      co_return planned.status();
+    }
+    ++counters_.plans;
+    const Record::Plan& plan = record->plan();
+    std::vector<Obtained> kernels = co_await ObtainKernels(record, flow);
+    for (int i = 0; i < kernels.size(); ++i) {
+      Outcome& outcome = kernels[i].outcome;
+      outcome = first_outcomes.try_emplace(plan.kernels(i).key(), outcome).first->second;
+    }
+    if (!AddRejections(plan, kernels, job)) {
+      co_return Assemble(ProgramKey(BuildDigest(), plan.graph_digest(), settings), record, kernels);
+    }
+  }
+}
+
+Task<std::vector<Obtained>> Compiler::ObtainKernels(RecordPtr record, Flow flow) {
+  auto job_at = [record](int i) {
+    return KernelJob(Job::COMPILE, record->plan().kernels(i).body(), record->plan().target());
+  };
+  return Obtain(KernelKeys(record->plan()), std::move(job_at), flow);
+}
+
+// Looks all keys up together, then joins or starts a job for each that is missing.
+Task<std::vector<Obtained>> Compiler::Obtain(std::vector<Key> keys, JobAt job_at, Flow flow) {
+  std::vector<RecordPtr> cached = cache_.Get(keys);
+  std::vector<Obtained> obtained;
+  obtained.reserve(keys.size());
+  std::vector<std::pair<int, Flights<Obtained>::Flight>> missing;
+  for (int i = 0; i < keys.size(); ++i) {
+    if (cached[i] == nullptr) {
+      missing.emplace_back(i, jobs_.Join(keys[i], Make(keys[i], job_at(i), flow)));
+    }
+    obtained.push_back({std::move(cached[i])});
+  }
+  for (const auto& [i, flight] : missing) {
+    obtained[i] = co_await flight.task;
+    if (flight.joined) obtained[i].outcome = AsSeenByJoiner(obtained[i].outcome);
+  }
+  co_return obtained;
+}
+
+Task<Obtained> Compiler::Make(Key key, Job job, Flow flow) {
+  // Another request's job may have ended between our lookup and our joining.
+  if (RecordPtr record = cache_.GetFromMemory(key)) co_return Obtained{std::move(record)};
+  const Obtained made = co_await AskWorker(job.SerializeAsString(), flow);
+  if (made.record.ok()) {
+    cache_.Put(key, *made.record);
+    counters_.compiles += (*made.record)->has_kernel();
+  }
+  co_return made;
+}
+
+Task<Obtained> Compiler::AskWorker(std::string job, Flow flow) {
+  const Task<absl::StatusOr<std::string>> run = workers_.Run(std::move(job), flow);
+  const absl::StatusOr<std::string>& reply = co_await run;
+  if (!reply.ok()) co_return Obtained{reply.status(), Outcome::kMiss};
+  auto record = std::make_shared<Record>();
+  if (!record->ParseFromString(*reply) || record->kind_case() == Record::KIND_NOT_SET) {
+    co_return Obtained{absl::InternalError("the worker's reply is garbled"), Outcome::kMiss};
+  }
+  co_return Obtained{RecordPtr(std::move(record)), Outcome::kMiss};
+}
+
+}  // namespace kiln

@@ -1,0 +1,113 @@
+#include "server/compiler_service.h"
+
+#include <atomic>
+#include <climits>
+#include <utility>
+
+#include "proto/compiler.grpc.pb.h"
+#include "server/replies.h"
+#include "server/unparsed_request.pb.h"
+
+namespace kiln {
+namespace {
+
+using Answer = Task<absl::StatusOr<WireMessage>>;
+
+grpc::Status Deliver(const absl::StatusOr<WireMessage>& answer, grpc::ByteBuffer* response) {
+  if (!answer.ok()) {
+    return {static_cast<grpc::StatusCode>(answer.status().code()),
+            Printable(answer.status().message())};
+  }
+  if (answer->size() >= INT_MAX) {
+    return {grpc::RESOURCE_EXHAUSTED,
+            "the reply would pass Protobuf's limit of 2 GiB a message: ask for less at once"};
+  }
+  answer->ToByteBuffer().Swap(response);
+  return grpc::Status::OK;
+}
+
+// A call whose answer is not there yet. When it ends, however it ends, it drops the answer's task.
+class WaitingCall : public grpc::ServerUnaryReactor {
+ public:
+  WaitingCall(Answer answer, grpc::ByteBuffer* response)
+      : waiter_(FinishWith(std::move(answer), response, finished_)) {
+    waiter_.Start();
+  }
+
+  void OnCancel() override {
+    if (!finished_->exchange(true)) Finish(grpc::Status::CANCELLED);
+  }
+  void OnDone() override { delete this; }
+
+ private:
+  // If the cancellation wins, the call may be gone by the time this resumes; `finished` is not.
+  Task<bool> FinishWith(Answer answer, grpc::ByteBuffer* response,
+                        std::shared_ptr<std::atomic<bool>> finished) {
+    const absl::StatusOr<WireMessage>& result = co_await answer;
+    if (!finished->exchange(true)) Finish(Deliver(result, response));
+    co_return true;
+  }
+
+  const std::shared_ptr<std::atomic<bool>> finished_ = std::make_shared<std::atomic<bool>>();
+  const Task<bool> waiter_;
+};
+
+grpc::ServerUnaryReactor* Finish(grpc::CallbackServerContext* context, const grpc::Status& status) {
+  grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
+  reactor->Finish(status);
+  return reactor;
+}
+
+template <typename Request>
+grpc::ServerUnaryReactor* Respond(grpc::CallbackServerContext* context,
+                                  const grpc::ByteBuffer* bytes, grpc::ByteBuffer* response,
+                                  CompileHandler& handler,
+                                  Answer (CompileHandler::*method)(Request)) {
+  Request request;
+  // Parsing frees the bytes, which gRPC would otherwise hold for as long as the call waits.
+  auto* consumed = const_cast<grpc::ByteBuffer*>(bytes);
+  if (!grpc::SerializationTraits<Request>::Deserialize(consumed, &request).ok()) {
+    return Finish(context, {grpc::INVALID_ARGUMENT, "the request is not a valid message"});
+  }
+  Answer answer = (handler.*method)(std::move(request));
+  answer.Start();
+  if (const auto* result = answer.result()) return Finish(context, Deliver(*result, response));
+  return new WaitingCall(std::move(answer), response);
+}
+
+class CompilerService : public v1::Compiler::WithRawCallbackMethod_Compile<
+                            v1::Compiler::WithRawCallbackMethod_GetKernels<
+                                v1::Compiler::WithCallbackMethod_GetStats<v1::Compiler::Service>>> {
+ public:
+  explicit CompilerService(CompileHandler* handler) : handler_(*handler) {}
+
+ private:
+  grpc::ServerUnaryReactor* Compile(grpc::CallbackServerContext* context,
+                                    const grpc::ByteBuffer* request,
+                                    grpc::ByteBuffer* response) override {
+    return Respond(context, request, response, handler_, &CompileHandler::Compile);
+  }
+
+  grpc::ServerUnaryReactor* GetKernels(grpc::CallbackServerContext* context,
+                                       const grpc::ByteBuffer* request,
+                                       grpc::ByteBuffer* response) override {
+    return Respond(context, request, response, handler_, &CompileHandler::GetKernels);
+  }
+
+  grpc::ServerUnaryReactor* GetStats(grpc::CallbackServerContext* context,
+                                     const v1::GetStatsRequest* request,
+                                     v1::Stats* stats) override {
+    handler_.GetStats(*stats);
+    return Finish(context, grpc::Status::OK);
+  }
+
+  CompileHandler& handler_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> NewCompilerService(CompileHandler* handler) {
+  return std::make_unique<CompilerService>(handler);
+}
+
+}  // namespace kiln

@@ -1,0 +1,137 @@
+// kiln-server, which is both `kiln serve` and a client's embedded server.
+
+#include <sched.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "compiler/ir/graph.h"
+#include "process/child_process.h"
+#include "process/command_line.h"
+#include "server/server.h"
+
+namespace kiln {
+namespace {
+
+// As the first argument, this says that the parent is a client, whose channel carries gRPC.
+constexpr std::string_view kEmbedded = "--embedded";
+// How long SIGTERM leaves for the calls under way.
+constexpr absl::Duration kDrainTime = absl::Seconds(3);
+
+struct Configuration {
+  std::string listen = "127.0.0.1:7420";
+  Server::Options server;
+};
+
+int AllowedCores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+std::string UserCacheDir() {
+  const auto variable = [](const char* name) { return absl::NullSafeStringView(getenv(name)); };
+  if (!variable("KILN_CACHE_DIR").empty()) return std::string(variable("KILN_CACHE_DIR"));
+  if (!variable("XDG_CACHE_HOME").empty()) return absl::StrCat(variable("XDG_CACHE_HOME"), "/kiln");
+  if (!variable("HOME").empty()) return absl::StrCat(variable("HOME"), "/.cache/kiln");
+  return absl::StrCat("/tmp/kiln-", geteuid());
+}
+
+Configuration ParseArguments(std::vector<std::string> arguments, bool embedded) {
+  Configuration configuration;
+  CompileHandler::Options& compile = configuration.server.compile;
+  Supervisor::Options& worker = compile.workers.worker;
+  compile.cache.dir = UserCacheDir();
+  compile.workers.size = AllowedCores();
+  int max_nodes = kMaxNodes;
+
+  CommandLine line("kiln serve", "Run a compilation server", std::move(arguments));
+  line.Option("--listen", &configuration.listen, "A loopback address; port 0 picks a free port",
+              "HOST:PORT");
+  line.Option("--cache-dir", &compile.cache.dir, "The cache's folder, which servers may share",
+              "DIR");
+  line.SizeOption("--cache-size", &compile.cache.disk_bytes, "The cache's size on disk");
+  line.SizeOption("--memory-cache-size", &compile.cache.memory_bytes, "The cache's size in memory");
+  line.Option("--workers", &compile.workers.size, "Processes that compile", 1, 1024);
+  line.Option("--compile-timeout", &worker.time_limit, "The time for one plan or one kernel");
+  line.SizeOption("--max-worker-memory", &worker.max_resident_bytes,
+                  "A worker that has grown past this is replaced");
+  line.Option("--max-queue", &compile.queue.max_graphs, "Graphs that may be in the queue", 1);
+  line.SizeOption("--max-queue-size", &compile.queue.max_bytes, "Their total size");
+  line.SizeOption("--max-graph-size", &compile.max_graph_bytes, "The largest graph, less weights");
+  line.Option("--max-nodes", &max_nodes, "The most nodes in a graph", 1, kMaxNodes);
+  line.Parse();
+
+  if (compile.cache.dir.empty()) compile.cache.dir = UserCacheDir();
+  worker.arguments = {absl::StrCat(max_nodes)};
+  if (!embedded) worker.arguments.push_back("warm");
+  return configuration;
+}
+
+// Leaves the signals that stop the server to sigwait. Threads that start later inherit this.
+sigset_t BlockStopSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int stop : {SIGTERM, SIGINT}) sigaddset(&signals, stop);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+void PrepareProcess() {
+  // A closed log or a full quota must be a failed write, not the end of the server.
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+  // Each rank is a connection.
+  if (rlimit files; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+  absl::InitializeLog();
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kWarning);
+}
+
+absl::Status Serve(const Configuration& configuration) {
+  const sigset_t stop_signals = BlockStopSignals();
+  ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
+                        Server::Listen(configuration.listen, configuration.server));
+  absl::PrintF("kiln: listening on %s\n", server->address());
+  std::fflush(stdout);
+  int received = 0;
+  sigwait(&stop_signals, &received);
+  server->Drain(kDrainTime);
+  return absl::OkStatus();
+}
+
+absl::Status ServeParent(const Configuration& configuration) {
+  Channel& client = ConnectToParent(OnHangUp::kCarryOn);
+  std::thread([&client, stop_signals = BlockStopSignals()] {
+    int received = 0;
+    sigwait(&stop_signals, &received);
+    client.HangUp();
+  }).detach();
+  ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
+                        Server::Embed(client.fd(), configuration.server));
+  client.WaitForHangUp();
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace kiln
+
+int main(int argc, char** argv) {
+  const bool embedded = argc > 1 && argv[1] == kiln::kEmbedded;
+  const auto configuration = kiln::ParseArguments({argv + 1 + embedded, argv + argc}, embedded);
+  kiln::PrepareProcess();
+  const absl::Status status = (embedded ? kiln::ServeParent : kiln::Serve)(configuration);
+  if (!status.ok()) absl::FPrintF(stderr, "kiln: %s\n", status.message());
+  return status.ok() ? 0 : 1;
+}

@@ -1,0 +1,34 @@
+# kiln-worker: the only program that reads clients' graphs or links LLVM.
+
+load("//bazel:proto.bzl", "kiln_proto_library")
+
+kiln_proto_library(
+    name = "job",
+    visibility = ["//server:__pkg__"],
+)
+
+cc_library(
+    name = "main",
+    srcs = [
+        "main.cc",
+        "run_job.cc",
+        "run_job.h",
+    ],
+    visibility = [
+        "//:__pkg__",
+        "//server:__pkg__",
+    ],
+    deps = [
+        ":job",
+        "//compiler:plan",
+        "//compiler/cpu:compile",
+        "//compiler/frontend",
+        "//compiler/info",
+        "//compiler/ir",
+        "//compiler/ir:graph_proto",
+        "//process",
+        "//server:keys",
+        "//server/cache:record",
+        "@conda//:absl",
+    ],
+)

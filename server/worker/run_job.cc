@@ -1,0 +1,158 @@
+#include "server/worker/run_job.h"
+
+#include <vector>
+
+#include "absl/log/check.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "compiler/cpu/compile.h"
+#include "compiler/frontend/load.h"
+#include "compiler/info/writer.h"
+#include "compiler/ir/builder.h"
+#include "compiler/ir/canonical.h"
+#include "compiler/ir/functionalize.h"
+#include "compiler/ir/graph_proto.h"
+#include "compiler/ir/source_names.h"
+#include "compiler/plan.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "server/cache/record.pb.h"
+#include "server/keys.h"
+#include "server/worker/job.pb.h"
+
+namespace kiln {
+namespace {
+
+using stored::Record;
+using worker::Job;
+
+// Without this, the order of a map's entries differs from process to process.
+std::string SerializeDeterministically(const google::protobuf::MessageLite& message) {
+  std::string bytes;
+  {
+    google::protobuf::io::StringOutputStream stream(&bytes);
+    google::protobuf::io::CodedOutputStream coded(&stream);
+    coded.SetSerializationDeterministic(true);
+    CHECK(message.SerializeToCodedStream(&coded));
+  }
+  return bytes;
+}
+
+std::string Serialize(const Graph& graph) {
+  google::protobuf::Arena arena;
+  auto* proto = google::protobuf::Arena::Create<v1::Graph>(&arena);
+  ToProto(graph, proto);
+  return SerializeDeterministically(*proto);
+}
+
+absl::StatusOr<Graph> Decode(const Job& job) {
+  return DecodeGraph(job.graph(), job.format() == Job::TEXT          ? GraphFormat::kIrText
+                                  : job.format() == Job::KERNEL_INFO ? GraphFormat::kKernelInfo
+                                                                     : GraphFormat::kBinaryProto);
+}
+
+absl::StatusOr<Graph> ReadFunctional(const Job& job, int max_nodes) {
+  ABSL_ASSIGN_OR_RETURN(Graph graph, Decode(job));
+  if (graph.size() > max_nodes) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "the graph has ", graph.size(), " nodes, more than the server's --max-nodes=", max_nodes));
+  }
+  if (IsFunctional(graph)) return graph;
+  return Functionalize(graph);
+}
+
+void StorePlan(Plan plan, Target target, Record::Plan& stored) {
+  for (int i = 0; i < plan.kernels.size(); ++i) {
+    const Key key = KernelKey(stored.build(), plan.kernels[i].digest, target);
+    plan.program.mutable_kernels(i)->set_key(key.ToHex());
+    Record::Plan::Kernel& kernel = *stored.add_kernels();
+    kernel.set_key(key.bytes());
+    kernel.set_digest(plan.kernels[i].digest);
+    kernel.set_body(Serialize(plan.kernels[i].body));
+    kernel.set_origin(kNoNode);
+  }
+  for (const v1::Launch& launch : plan.program.launches()) {
+    if (launch.origins().empty()) continue;
+    stored.mutable_kernels(launch.kernel())->set_origin(launch.origins(0));
+  }
+  v1::Program graph_only;
+  graph_only.set_allocated_graph(plan.program.release_graph());
+  stored.set_program(SerializeDeterministically(plan.program));
+  stored.set_program_graph(SerializeDeterministically(graph_only));
+}
+
+absl::Status MakePlan(const Job& job, Target target, int max_nodes, Record::Plan& stored) {
+  ABSL_ASSIGN_OR_RETURN(const Graph functional, ReadFunctional(job, max_nodes));
+  const Canonical canonical = Canonicalize(functional);
+  std::vector<RejectedKernel> rejected;
+  for (const Job::Rejection& rejection : job.rejections()) {
+    rejected.push_back({rejection.digest(), rejection.reason()});
+  }
+  absl::StatusOr<Plan> plan = PlanGraph(canonical.graph, target, ParseFlags(job.flags()), rejected);
+  if (!plan.ok()) return WithSourceNames(plan.status(), canonical, functional);
+  stored.set_graph_digest(Digest(canonical.graph));
+  stored.set_target(Name(target));
+  stored.set_build(job.build());
+  StorePlan(*std::move(plan), target, stored);
+  return absl::OkStatus();
+}
+
+absl::Status MakeKernel(const Job& job, Target target, Record::Kernel& stored) {
+  stored.set_target(Name(target));
+  stored.set_body(job.graph());
+  if (IsAscend(target)) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const Graph body, Decode(job));
+  ABSL_ASSIGN_OR_RETURN(const v1::Kernel kernel, CompileForCpu(body, target));
+  stored.set_code(SerializeDeterministically(kernel));
+  return absl::OkStatus();
+}
+
+absl::Status MakeText(const Job& job, Target target, std::string& text) {
+  ABSL_ASSIGN_OR_RETURN(const Graph named, Decode(job));
+  // The proto gave the nodes names, which a canonical body must not have.
+  const Graph body = Canonicalize(named).graph;
+  if (job.kind() == Job::INFO) {
+    text = WriteKernelInfo(body, target).json;
+  } else if (!IsAscend(target)) {
+    ABSL_ASSIGN_OR_RETURN(text, ListCpuCode(body, target));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status MakeRecord(const Job& job, int max_nodes, Record& record) {
+  ABSL_ASSIGN_OR_RETURN(const Target target, ParseTarget(job.target()));
+  if (job.kind() == Job::PLAN) return MakePlan(job, target, max_nodes, *record.mutable_plan());
+  if (job.kind() == Job::COMPILE) return MakeKernel(job, target, *record.mutable_kernel());
+  return MakeText(job, target, *record.mutable_text());
+}
+
+}  // namespace
+
+std::string RunJob(std::string_view serialized_job, int max_nodes) {
+  Job job;
+  CHECK(job.ParseFromString(serialized_job));
+  Record record;
+  if (const absl::Status status = MakeRecord(job, max_nodes, record); !status.ok()) {
+    record.mutable_failure()->set_code(status.raw_code());
+    record.mutable_failure()->set_message(status.message());
+  }
+  return record.SerializeAsString();
+}
+
+void WarmUp() {
+  Builder builder;
+  const Value x = builder.Input("x", {DType::kFloat32, {Dim::Symbol("rows"), 100}});
+  builder.Output(builder.Add("Softmax", {builder.Add("Tanh", {x * 0.5 + 1.0})}));
+  Job job;
+  job.set_graph(Serialize(std::move(builder).Finish().value()));
+  job.set_target(Name(HostTarget()));
+  Record record;
+  CHECK_OK(MakeRecord(job, kMaxNodes, record));
+  job.set_kind(Job::COMPILE);
+  for (const Record::Plan::Kernel& kernel : record.plan().kernels()) {
+    job.set_graph(kernel.body());
+    RunJob(job.SerializeAsString(), kMaxNodes);
+  }
+}
+
+}  // namespace kiln
