@@ -38,6 +38,9 @@ struct Flags {
   // they are no part of a plan: whoever answers a request adds them.
   std::vector<std::string> warnings;
 
+  // Whether the pass of that name runs. One that no flag can switch always does.
+  bool Runs(std::string_view pass) const;
+
   // The settings that affect a plan, for cache keys. Spelling, order and ignored flags do not show,
   // the defaults give "", and ParseFlags reads it back to the same settings.
   std::string Canonical() const;

@@ -1,32 +1,18 @@
 #ifndef KILN_COMPILER_PLAN_H_
 #define KILN_COMPILER_PLAN_H_
 
-#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "compiler/flags.h"
 #include "compiler/ir/graph.h"
+#include "compiler/passes/launch_list.h"
+#include "compiler/passes/pass.h"
 #include "proto/program.pb.h"
 #include "tensor/target.h"
 
 namespace kiln {
-
-// One distinct kernel, ready for a back end.
-struct PlannedKernel {
-  // Canonical and functional, of primitives only.
-  Graph body;
-  // Digest(body).
-  std::string digest;
-};
-
-// A kernel that the back end refused. One that timed out or crashed it was not refused.
-struct RejectedKernel {
-  // PlannedKernel::digest.
-  std::string digest;
-  std::string reason;
-};
 
 // In program.graph, the node that launch N computes is named "launchN", so its scope can be found
 // through the launch's origins. It is a plain op where nothing was fused, and otherwise a Custom

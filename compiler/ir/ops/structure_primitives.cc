@@ -78,6 +78,8 @@ std::vector<OpDef> StructurePrimitives() {
                  {"input_names", kTexts, no_names},
                  {"output_names", kTexts, no_names},
                  {"info_path", kText, ""},
+                 // What the kernel's symbols s0, s1, ... stand for in this graph.
+                 {"symbols", kDims, Shape()},
                  // Its position among the program's kernels.
                  {"kernel", kInt, -1}}),
   };
