@@ -1,12 +1,13 @@
 """C++ code from .proto files."""
 
-def kiln_proto_library(name, service = False, deps = [], **kwargs):
+def kiln_proto_library(name, service = False, deps = [], imports = [], **kwargs):
     """Compiles NAME.proto, which may import any .proto file of its package.
 
     Args:
       name: the file's name without its extension.
       service: whether to generate gRPC stubs too.
       deps: the libraries of the files that it imports.
+      imports: the .proto files of other packages that it imports.
       **kwargs: passed to cc_library.
     """
     stems = [name + ".pb"] + ([name + ".grpc.pb"] if service else [])
@@ -15,7 +16,7 @@ def kiln_proto_library(name, service = False, deps = [], **kwargs):
     stubs = "--plugin=protoc-gen-grpc=$(execpath @conda//:grpc_cpp_plugin) --grpc_out=$(BINDIR)"
     native.genrule(
         name = name + "_generate",
-        srcs = native.glob(["*.proto"]),
+        srcs = native.glob(["*.proto"]) + imports,
         outs = sources + headers,
         cmd = "$(execpath @conda//:protoc) -I. --cpp_out=$(BINDIR) %s $(execpath %s.proto)" %
               (stubs if service else "", name),

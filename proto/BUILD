@@ -2,6 +2,8 @@ load("//bazel:proto.bzl", "kiln_proto_library")
 
 package(default_visibility = ["//visibility:public"])
 
+exports_files(["graph.proto"])
+
 kiln_proto_library(name = "graph")
 
 kiln_proto_library(
@@ -24,6 +26,15 @@ kiln_proto_library(
         ":graph",
         ":kernel",
         ":program",
+    ],
+)
+
+kiln_proto_library(
+    name = "executor",
+    service = True,
+    deps = [
+        ":compiler",
+        ":graph",
     ],
 )
 

@@ -36,3 +36,16 @@ cc_library(
     hdrs = ["cgroup.h"],
     deps = ["@conda//:absl"],
 )
+
+cc_test(
+    name = "runtime_test",
+    srcs = ["runtime_test.cc"],
+    env = {"OMP_NUM_THREADS": "3"},
+    deps = [
+        ":arena",
+        ":cgroup",
+        ":runtime",
+        "//runtime/cpu",
+        "@conda//:gtest_main",
+    ],
+)

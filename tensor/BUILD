@@ -25,9 +25,21 @@ cc_library(
 cc_library(
     name = "tensor_proto",
     srcs = ["tensor_proto.cc"],
-    hdrs = ["tensor_proto.h"],
+    hdrs = [
+        "tensor_chunks.h",
+        "tensor_proto.h",
+    ],
     deps = [
         ":tensor",
         "//proto:graph",
+    ],
+)
+
+cc_test(
+    name = "tensor_test",
+    srcs = ["tensor_test.cc"],
+    deps = [
+        ":tensor",
+        "@conda//:gtest_main",
     ],
 )

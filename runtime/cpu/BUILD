@@ -22,3 +22,12 @@ cc_library(
         "@conda//:openmp",
     ],
 )
+
+cc_test(
+    name = "library_steps_test",
+    srcs = ["library_steps_test.cc"],
+    deps = [
+        ":cpu",
+        "@conda//:gtest_main",
+    ],
+)

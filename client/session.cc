@@ -1,0 +1,212 @@
+#include "client/session.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "client/user_names.h"
+#include "grpcpp/channel.h"
+#include "proto/executor.grpc.pb.h"
+#include "tensor/target.h"
+#include "tensor/tensor_chunks.h"
+#include "tensor/tensor_proto.h"
+
+namespace kiln {
+namespace {
+
+using Chunks = google::protobuf::RepeatedPtrField<v1::TensorChunk>;
+
+absl::Status BadAnswer() { return absl::DataLossError("the executor's answer is malformed"); }
+
+// Puts tensors together from their chunks.
+class ChunkReader {
+ public:
+  absl::Status Read(const Chunks& chunks) {
+    for (const v1::TensorChunk& chunk : chunks) {
+      Tensor& tensor = tensors_[chunk.index()];
+      int64_t& missing = missing_[chunk.index()];
+      if (chunk.has_type()) {
+        ABSL_ASSIGN_OR_RETURN(TensorType type, FromProto(chunk.type()));
+        ABSL_ASSIGN_OR_RETURN(tensor, Tensor::Allocate(std::move(type)));
+        missing = tensor.byte_size();
+      }
+      if (chunk.data().size() > missing) return BadAnswer();
+      std::ranges::copy(chunk.data(),
+                        reinterpret_cast<char*>(tensor.data() + tensor.byte_size() - missing));
+      missing -= chunk.data().size();
+    }
+    return absl::OkStatus();
+  }
+
+  // By index.
+  absl::StatusOr<std::map<int, Tensor>> Finish() {
+    if (std::ranges::any_of(missing_, [](auto& entry) { return entry.second > 0; }))
+      return BadAnswer();
+    return std::move(tensors_);
+  }
+
+ private:
+  std::map<int, Tensor> tensors_;
+  std::map<int, int64_t> missing_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> ChooseExecutorTarget(Connection& connection, std::string_view target) {
+  const bool any_cpu = absl::EqualsIgnoreCase(target, "cpu");
+  if (!any_cpu) ABSL_RETURN_IF_ERROR(ParseTarget(target).status());
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<grpc::Channel> channel, connection.channel());
+  grpc::ClientContext context;
+  v1::ListTargetsResponse response;
+  ABSL_RETURN_IF_ERROR(
+      connection.Explain(v1::Executor::Stub(channel).ListTargets(&context, {}, &response)));
+  for (const std::string& offered : response.targets()) {
+    if (any_cpu ? offered.starts_with("cpu") : absl::EqualsIgnoreCase(offered, target))
+      return offered;
+  }
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the executor cannot run ", target, "; it offers ", absl::StrJoin(response.targets(), ", ")));
+}
+
+class Session::Stream {
+ public:
+  Stream(const Connection& connection, const std::shared_ptr<grpc::Channel>& channel)
+      : connection_(connection), stub_(channel), call_(stub_.Session(&context_)) {}
+
+  // Waits for the server, so that the session's memory and its place are free on return.
+  ~Stream() {
+    if (!ending_.ok()) return;
+    call_->WritesDone();
+    End().IgnoreError();
+  }
+
+  absl::Status Send(const v1::SessionRequest& request) {
+    ABSL_RETURN_IF_ERROR(ending_);
+    return call_->Write(request) ? absl::OkStatus() : End();
+  }
+
+  // The response is valid until the next call.
+  absl::StatusOr<const v1::SessionResponse*> Receive() {
+    if (!call_->Read(&response_)) return End();
+    if (!response_.has_error()) return &response_;
+    return absl::Status(static_cast<absl::StatusCode>(response_.error().code()),
+                        response_.error().message());
+  }
+
+  // Sends whole messages, and keeps the rest to travel with the next launch.
+  absl::Status Upload(int input, const Tensor& tensor) {
+    ABSL_RETURN_IF_ERROR(ending_);
+    Chunks& chunks = *upload_.mutable_upload()->mutable_inputs();
+    return writer_.Write(
+        input, tensor, [&] { return chunks.Add(); },
+        [&] {
+          const absl::Status status = Send(upload_);
+          chunks.Clear();
+          return status;
+        });
+  }
+
+  void MoveUnsentChunks(Chunks& chunks) {
+    chunks.Swap(upload_.mutable_upload()->mutable_inputs());
+    writer_ = {};
+  }
+
+  void Cancel() { context_.TryCancel(); }
+
+ private:
+  absl::Status End() {
+    while (call_->Read(&response_)) {
+    }
+    ending_ = connection_.Explain(call_->Finish());
+    ending_.Update(absl::UnavailableError("the server ended the session"));
+    return ending_;
+  }
+
+  const Connection& connection_;
+  v1::Executor::Stub stub_;
+  grpc::ClientContext context_;
+  std::unique_ptr<grpc::ClientReaderWriter<v1::SessionRequest, v1::SessionResponse>> call_;
+  // OK while the stream is open.
+  absl::Status ending_;
+  ChunkWriter writer_;
+  v1::SessionRequest upload_;
+  v1::SessionResponse response_;
+};
+
+Session::Session(std::unique_ptr<Stream> stream) : stream_(std::move(stream)) {}
+
+Session::~Session() = default;
+
+absl::StatusOr<std::unique_ptr<Session>> Session::Open(Connection& connection,
+                                                       const CompiledProgram& program) {
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<grpc::Channel> channel, connection.channel());
+  std::unique_ptr<Session> session(new Session(std::make_unique<Stream>(connection, channel)));
+  const UserNames names = UserNamesOf(program);
+  v1::SessionRequest request;
+  request.mutable_load()->set_key(program.key);
+  request.mutable_load()->mutable_input_names()->Add(names.inputs.begin(), names.inputs.end());
+  request.mutable_load()->mutable_symbol_names()->Add(names.symbols.begin(), names.symbols.end());
+  ABSL_RETURN_IF_ERROR(session->stream_->Send(request));
+  ABSL_RETURN_IF_ERROR(session->stream_->Receive().status());
+
+  int input = program.model.user_input_count();
+  for (const Tensor& constant : program.model.constants) {
+    session->constant_types_.push_back(constant.type());
+    ABSL_RETURN_IF_ERROR(session->Upload(input++, constant));
+  }
+  return session;
+}
+
+absl::StatusOr<Session::Needs> Session::Prepare(std::span<const TensorType> inputs) {
+  v1::SessionRequest request;
+  v1::SessionRequest::Prepare& prepare = *request.mutable_prepare();
+  for (const TensorType& type : inputs) ToProto(type, prepare.add_inputs());
+  for (const TensorType& type : constant_types_) ToProto(type, prepare.add_inputs());
+  ABSL_RETURN_IF_ERROR(stream_->Send(request));
+  ABSL_ASSIGN_OR_RETURN(const v1::SessionResponse* response, stream_->Receive());
+  Needs needs{.workspace_bytes = response->prepared().workspace_bytes()};
+  for (const v1::TensorType& type : response->prepared().outputs()) {
+    ABSL_ASSIGN_OR_RETURN(needs.outputs.emplace_back(), FromProto(type));
+  }
+  return needs;
+}
+
+absl::Status Session::Upload(int input, const Tensor& tensor) {
+  return stream_->Upload(input, tensor);
+}
+
+absl::StatusOr<Session::Results> Session::Launch(int repeat, Download download) {
+  v1::SessionRequest request;
+  v1::SessionRequest::Launch& launch = *request.mutable_launch();
+  launch.set_repeat(repeat);
+  launch.set_download(static_cast<v1::SessionRequest::Launch::Download>(download));
+  stream_->MoveUnsentChunks(*launch.mutable_inputs());
+  ABSL_RETURN_IF_ERROR(stream_->Send(request));
+
+  // After a failure here the answer is still read to its end, so that the session stays in step.
+  absl::Status status;
+  ChunkReader outputs, updated_inputs;
+  const v1::SessionResponse* response;
+  do {
+    ABSL_ASSIGN_OR_RETURN(response, stream_->Receive());
+    status.Update(outputs.Read(response->launched().outputs()));
+    status.Update(updated_inputs.Read(response->launched().updated_inputs()));
+  } while (!response->launched().has_timing());
+  ABSL_RETURN_IF_ERROR(status);
+
+  const v1::SessionResponse::Timing& timing = response->launched().timing();
+  Results results{.min = absl::Nanoseconds(timing.min_nanos()),
+                  .median = absl::Nanoseconds(timing.median_nanos()),
+                  .max = absl::Nanoseconds(timing.max_nanos())};
+  ABSL_ASSIGN_OR_RETURN(results.updated_inputs, updated_inputs.Finish());
+  ABSL_ASSIGN_OR_RETURN(auto by_index, outputs.Finish());
+  for (auto& [index, tensor] : by_index) results.outputs.push_back(std::move(tensor));
+  return results;
+}
+
+void Session::Cancel() { stream_->Cancel(); }
+
+}  // namespace kiln

@@ -1,0 +1,50 @@
+load("//bazel:proto.bzl", "kiln_proto_library")
+
+kiln_proto_library(
+    name = "order",
+    imports = ["//proto:graph.proto"],
+    deps = ["//proto:graph"],
+)
+
+cc_library(
+    name = "shared_memory",
+    srcs = ["shared_memory.cc"],
+    hdrs = ["shared_memory.h"],
+    deps = ["//process"],
+)
+
+# The server's side. It links neither kernels nor oneDNN.
+cc_library(
+    name = "executor",
+    srcs = [
+        "executor_process.cc",
+        "executor_process.h",
+        "executor_service.cc",
+        "session.cc",
+        "session.h",
+        "tensor_store.cc",
+        "tensor_store.h",
+    ],
+    hdrs = ["executor_service.h"],
+    visibility = ["//server:__pkg__"],
+    deps = [
+        ":order",
+        ":shared_memory",
+        "//proto:executor",
+        "//runtime:arena",
+        "//runtime:cgroup",
+        "//tensor:tensor_proto",
+    ],
+)
+
+# kiln-executor.
+cc_library(
+    name = "main",
+    srcs = ["main.cc"],
+    visibility = ["//:__pkg__"],
+    deps = [
+        ":order",
+        ":shared_memory",
+        "//runtime/cpu",
+    ],
+)

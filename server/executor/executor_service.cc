@@ -1,0 +1,179 @@
+// A session already costs a process and their number is bounded, so each also gets a thread. That
+// keeps its logic sequential, and its large copies off the threads that answer cache hits.
+
+#include "server/executor/executor_service.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
+#include "proto/executor.grpc.pb.h"
+#include "runtime/cgroup.h"
+#include "server/executor/session.h"
+#include "tensor/target.h"
+
+namespace kiln {
+namespace {
+
+using Reactor = grpc::ServerBidiReactor<v1::SessionRequest, v1::SessionResponse>;
+
+// Deletes itself some time after End.
+class BlockingStream final : public Reactor, public SessionStream {
+ public:
+  explicit BlockingStream(grpc::CallbackServerContext* context) : context_(context) {}
+
+  const v1::SessionRequest* Read() override {
+    read_.Begin();
+    StartRead(&request_);
+    return read_.Wait() ? &request_ : nullptr;
+  }
+
+  // Waits only for the write before, so that the next message is built while this one is sent.
+  absl::Status Write(v1::SessionResponse& response) override {
+    if (!write_.Wait()) return absl::CancelledError("the client has gone");
+    response_.Swap(&response);
+    write_.Begin();
+    StartWrite(&response_);
+    response.Clear();
+    return absl::OkStatus();
+  }
+
+  bool IsCancelled() const override { return context_->IsCancelled(); }
+
+  void End(const absl::Status& status) {
+    write_.Wait();
+    Finish({static_cast<grpc::StatusCode>(status.code()), std::string(status.message())});
+  }
+
+ private:
+  // One read or one write at a time.
+  class Operation {
+   public:
+    void Begin() { Set(false, false); }
+    void Complete(bool ok) { Set(true, ok); }
+    bool Wait() {
+      absl::MutexLock lock(mutex_, absl::Condition(&done_));
+      return ok_;
+    }
+
+   private:
+    void Set(bool done, bool ok) {
+      absl::MutexLock lock(mutex_);
+      done_ = done;
+      ok_ = ok;
+    }
+
+    absl::Mutex mutex_;
+    bool done_ = true;
+    bool ok_ = true;
+  };
+
+  void OnReadDone(bool ok) override { read_.Complete(ok); }
+  void OnWriteDone(bool ok) override { write_.Complete(ok); }
+  void OnDone() override { delete this; }
+
+  grpc::CallbackServerContext* const context_;
+  v1::SessionRequest request_;
+  v1::SessionResponse response_;
+  Operation read_, write_;
+};
+
+class ExecutorService final : public v1::Executor::CallbackService {
+ public:
+  ExecutorService(ExecutorOptions options, ProgramResolver resolver, Executable program)
+      : options_(options),
+        resolver_(std::move(resolver)),
+        program_(std::move(program)),
+        budget_(options.memory_bytes) {}
+
+  grpc::ServerUnaryReactor* ListTargets(grpc::CallbackServerContext* context,
+                                        const v1::ListTargetsRequest*,
+                                        v1::ListTargetsResponse* response) override {
+    for (const Target target :
+         {Target::kAarch64, Target::kAvx512, Target::kAvx2, Target::kX86_64}) {
+      if (HostCanRun(target)) response->add_targets(Name(target));
+    }
+    // A session is likely to follow, and its process can start while the client compiles.
+    EnsureSpare();
+    grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
+    reactor->Finish(grpc::Status::OK);
+    return reactor;
+  }
+
+  Reactor* Session(grpc::CallbackServerContext* context) override {
+    auto* stream = new BlockingStream(context);
+    if (!Admit()) {
+      stream->End(absl::ResourceExhaustedError(
+          absl::StrCat("the server is at its limit of --max-sessions=", options_.max_sessions)));
+      return stream;
+    }
+    // The gRPC server waits for every stream to end, and the thread touches nothing after that.
+    std::thread([this, stream] {
+      const absl::Status status = Serve(*stream);
+      Leave();
+      stream->End(status);
+    }).detach();
+    return stream;
+  }
+
+ private:
+  absl::Status Serve(SessionStream& stream) {
+    ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<ExecutorProcess> process, TakeProcess());
+    TensorStore store(process->memory(), budget_);
+    return ServeSession({stream, *process, store, budget_, resolver_, options_.time_limit});
+  }
+
+  bool Admit() {
+    absl::MutexLock lock(mutex_);
+    if (sessions_ == options_.max_sessions) return false;
+    ++sessions_;
+    return true;
+  }
+
+  // The next spare starts only now, so that it never competes with the session that took the last.
+  void Leave() {
+    EnsureSpare();
+    absl::MutexLock lock(mutex_);
+    --sessions_;
+  }
+
+  void EnsureSpare() {
+    absl::MutexLock lock(mutex_);
+    if (options_.max_sessions == 0 || (spare_ && !spare_->HasEnded())) return;
+    // A failure is reported to the session that meets it again.
+    spare_ = ExecutorProcess::Start(program_).value_or(nullptr);
+  }
+
+  absl::StatusOr<std::unique_ptr<ExecutorProcess>> TakeProcess() {
+    if (absl::MutexLock lock(mutex_); spare_ && !spare_->HasEnded()) return std::move(spare_);
+    return ExecutorProcess::Start(program_);
+  }
+
+  const ExecutorOptions options_;
+  const ProgramResolver resolver_;
+  const Executable program_;
+  MemoryBudget budget_;
+  absl::Mutex mutex_;
+  int sessions_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::unique_ptr<ExecutorProcess> spare_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace
+
+int64_t DefaultExecutorMemory() {
+  const int64_t physical = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return std::min(physical, ReadCgroupLimits().memory_bytes) / 2;
+}
+
+absl::StatusOr<std::unique_ptr<grpc::Service>> NewExecutorService(ExecutorOptions options,
+                                                                  ProgramResolver resolver) {
+  ABSL_ASSIGN_OR_RETURN(Executable program, Executable::Open(SiblingProgram("kiln-executor")));
+  return std::make_unique<ExecutorService>(options, std::move(resolver), std::move(program));
+}
+
+}  // namespace kiln
