@@ -25,6 +25,7 @@ cc_library(
     deps = [
         ":commands",
         ":compile",
+        ":planning",
         ":serve",
         ":stats",
     ],
@@ -72,5 +73,25 @@ cc_library(
         "//client",
         "//process",
         "//proto:compiler",
+    ],
+)
+
+cc_library(
+    name = "planning",
+    srcs = [
+        "explain.cc",
+        "opt.cc",
+        "planning.cc",
+        "planning.h",
+    ],
+    deps = [
+        ":commands",
+        ":server_options",
+        "//client",
+        "//client/explain",
+        "//compiler:flags",
+        "//compiler/frontend",
+        "//compiler/ir",
+        "//compiler/passes",
     ],
 )

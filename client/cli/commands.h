@@ -10,6 +10,8 @@
 namespace kiln {
 
 absl::Status CompileCommand(CommandLine& line);
+absl::Status ExplainCommand(CommandLine& line);
+absl::Status OptCommand(CommandLine& line);
 absl::Status ServeCommand(CommandLine& line);
 absl::Status StatsCommand(CommandLine& line);
 

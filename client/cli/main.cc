@@ -24,6 +24,8 @@ struct Command {
 
 constexpr Command kCommands[] = {
     {"compile", "Compile graphs into fused kernels", CompileCommand},
+    {"explain", "Show how a graph is fused, and why", ExplainCommand},
+    {"opt", "Run passes on a graph and print it as IR text", OptCommand},
     {"serve", "Run a compilation server", ServeCommand},
     {"stats", "Show what a server has done and what it holds", StatsCommand},
 };

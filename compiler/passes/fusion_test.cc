@@ -11,7 +11,6 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::SizeIs;
-using ::testing::UnorderedElementsAre;
 
 // The ops of each launch after the whole pipeline, as "Exp Neg". A plain op has parentheses, and
 // each update in place adds a "!".
@@ -208,7 +207,7 @@ TEST(InPlace, WaitsForTheOtherReaders) {
   EXPECT_THAT(Launches(R"(graph(w: float32[512,512], x: float32[512,512], g: float32[512,512]) {
     update w = Sub(w, g)
     update x = Exp(MatMul(x, w)) })"),
-              ElementsAre("(MatMul)", "Exp!", "Sub!"));
+              ElementsAre("(MatMul)", "Sub!", "Exp!"));
 }
 
 TEST(InPlace, GoesThroughACopyWhereTheOldValueIsNeededLater) {

@@ -1,0 +1,23 @@
+package(default_visibility = [
+    "//bench:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "transformer",
+    srcs = ["transformer.cc"],
+    hdrs = ["transformer.h"],
+    deps = [
+        "//compiler/ir",
+        "@conda//:absl",
+    ],
+)
+
+cc_binary(
+    name = "print_transformer",
+    srcs = ["print_transformer.cc"],
+    deps = [
+        ":transformer",
+        "//compiler/ir",
+    ],
+)
