@@ -22,8 +22,12 @@ using enum AttributeKind;
 using ops::Invalid;
 
 constexpr std::array kFamilies = {
-    ops::ElementwisePrimitives, ops::ShapePrimitives, ops::StructurePrimitives, ops::MathOps,
-    ops::DeviceFormatOps,
+    ops::ElementwisePrimitives, ops::ShapePrimitives,
+    ops::StructurePrimitives,   ops::MathOps,
+    ops::ActivationOps,         ops::ReshapingOps,
+    ops::IndexingOps,           ops::ReductionOps,
+    ops::NormalizationOps,      ops::OptimizerOps,
+    ops::FallbackOps,           ops::DeviceFormatOps,
 };
 
 constexpr std::string_view kAnnotations[] = {

@@ -16,6 +16,13 @@ std::vector<OpDef> StructurePrimitives();
 
 // Composites.
 std::vector<OpDef> MathOps();
+std::vector<OpDef> ActivationOps();
+std::vector<OpDef> ReshapingOps();
+std::vector<OpDef> IndexingOps();
+std::vector<OpDef> ReductionOps();
+std::vector<OpDef> NormalizationOps();
+std::vector<OpDef> OptimizerOps();
+std::vector<OpDef> FallbackOps();
 std::vector<OpDef> DeviceFormatOps();
 
 }  // namespace kiln::ops

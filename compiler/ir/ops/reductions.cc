@@ -1,0 +1,98 @@
+// Composites that reduce or scan.
+
+#include "compiler/ir/ops/families.h"
+#include "compiler/ir/ops/formulas.h"
+
+namespace kiln::ops {
+namespace {
+
+absl::StatusOr<Value> ReduceMean(Builder&, Operands x, const Attributes& attributes) {
+  ABSL_ASSIGN_OR_RETURN(const DType dtype, SharedDType(x, kNumbers));
+  ABSL_ASSIGN_OR_RETURN(const Axes axes, NormalAxes(attributes.Ints("axis"), x[0].rank()));
+  const Value wide = IsInteger(dtype) ? Cast(x[0], DType::kFloat64) : Wide(x[0]);
+  return Cast(Mean(wide, axes, attributes.Bool("keep_dims")), dtype);
+}
+
+template <Op kOp>
+absl::StatusOr<Value> ReduceTruth(Builder&, Operands x, const Attributes& attributes) {
+  ABSL_ASSIGN_OR_RETURN(const Axes axes, NormalAxes(attributes.Ints("axis"), x[0].rank()));
+  return Reduce(kOp, Cast(x[0], DType::kBool), axes, attributes.Bool("keep_dims"));
+}
+
+// [1] if any element is above zero, and [0] otherwise.
+absl::StatusOr<Value> ElemAny(Builder& b, Operands x, const Attributes& attributes) {
+  const Value positive = x[0].dtype() == DType::kBool ? x[0] : Greater(x[0], 0);
+  return Cast(Reshape(b.Add(Op::kReduceMax, {positive}), {1}), attributes.Dtype("dst_type"));
+}
+
+// The first position of the extreme, or of a NaN, and then the extreme.
+template <Op kOp>
+absl::StatusOr<Value> FindExtreme(Builder& b, Value x, int64_t given_axis, bool keep_dims) {
+  ABSL_ASSIGN_OR_RETURN(const int axis, NormalAxis(given_axis, x.rank()));
+  const Shape shape = x.shape();
+  if (shape[axis] == 0) return Invalid("axis ", axis, " is empty");
+  b.RequireAtMost(1, shape[axis]);
+  const Value wide = Wide(x), extreme = Reduce(kOp, wide, {axis});
+  Value found = Equal(wide, extreme);
+  if (IsFloat(x.dtype())) found = Apply(Op::kLogicalOr, found, Apply(Op::kNotEqual, wide, wide));
+  const Value positions = Positions(b, shape, axis);
+  const Value candidates = Select(found, positions, Count(positions, shape[axis] - 1));
+  const Value first = Reduce(Op::kReduceMin, candidates, {axis}, keep_dims);
+  return Tuple({first, Cast(Reshape(extreme, first.shape()), x.dtype())});
+}
+
+template <Op kOp>
+absl::StatusOr<Value> ArgExtreme(Builder& b, Operands x, const Attributes& attributes) {
+  ABSL_ASSIGN_OR_RETURN(const Value both, FindExtreme<kOp>(b, x[0], attributes.Int("axis"), false));
+  return Cast(Element(both, 0), attributes.Dtype("output_type"));
+}
+
+template <Op kOp>
+absl::StatusOr<Value> ArgExtremeWithValue(Builder& b, Operands x, const Attributes& attributes) {
+  return FindExtreme<kOp>(b, x[0], attributes.Int("axis"), attributes.Bool("keep_dims"));
+}
+
+// Adds shifted copies at doubling distances, so the axis's size must be known.
+absl::StatusOr<Value> CumSum(Builder&, Operands x, const Attributes& attributes) {
+  ABSL_ASSIGN_OR_RETURN(const DType dtype, SharedDType(x, kNumbers));
+  ABSL_ASSIGN_OR_RETURN(const int axis, NormalAxis(attributes.Int("axis"), x[0].rank()));
+  if (!x[0].shape()[axis].is_constant())
+    return Invalid("the size of axis ", axis, " must be a number");
+  const int64_t size = x[0].shape()[axis].constant();
+  const auto shifted = [&](Value v, int64_t by) {
+    return attributes.Bool("reverse") ? Pad(SliceAxis(v, axis, by, size - by), axis, 0, by, 0)
+                                      : Pad(SliceAxis(v, axis, 0, size - by), axis, by, 0, 0);
+  };
+  Value sums = Wide(x[0]);
+  if (attributes.Bool("exclusive") && size > 0) sums = shifted(sums, 1);
+  for (uint64_t distance = 1; distance < size; distance *= 2) sums = sums + shifted(sums, distance);
+  return Cast(sums, dtype);
+}
+
+OpDef Reduction(std::string_view name, Expansion expand, std::vector<AttributeDef> attributes) {
+  return Composite(name, 1, FusionClass::kReduction, expand, std::move(attributes));
+}
+
+}  // namespace
+
+std::vector<OpDef> ReductionOps() {
+  const AttributeDef axes = {"axis", kInts, Shape(), 1}, keep_dims = {"keep_dims", kBool, false, 2};
+  const std::vector<AttributeDef> arg = {{"axis", kInt, -1, 1},
+                                         {"output_type", kDType, "int32", 2}};
+  const std::vector<AttributeDef> with_value = {{"axis", kInt, 0, 1}, keep_dims};
+  return {
+      Reduction("ReduceMean", ReduceMean, {axes, keep_dims}),
+      Reduction("ReduceAll", ReduceTruth<Op::kReduceMin>, {axes, keep_dims}),
+      Reduction("ReduceAny", ReduceTruth<Op::kReduceMax>, {axes, keep_dims}),
+      Reduction("ElemAny", ElemAny, {{"dst_type", kDType, "float32"}}),
+      Reduction("Argmax", ArgExtreme<Op::kReduceMax>, arg),
+      Reduction("Argmin", ArgExtreme<Op::kReduceMin>, arg),
+      Reduction("ArgMaxWithValue", ArgExtremeWithValue<Op::kReduceMax>, with_value),
+      Reduction("ArgMinWithValue", ArgExtremeWithValue<Op::kReduceMin>, with_value),
+      Composite(
+          "CumSum", 1, FusionClass::kMovement, CumSum,
+          {{"axis", kInt, 0, 1}, {"exclusive", kBool, false, 2}, {"reverse", kBool, false, 3}}),
+  };
+}
+
+}  // namespace kiln::ops
