@@ -108,6 +108,9 @@ std::unique_ptr<llvm::TargetMachine> NewTargetMachine(Target target) {
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);
   CHECK(backend != nullptr) << error;
   llvm::TargetOptions options;
+  // It selects each block's scalar tail, the counters and branches, and hands the vector code above
+  // to SelectionDAG. On x86 that saves a seventh of the time; on AArch64, nothing.
+  options.EnableFastISel = !arm;
   options.MCOptions.AsmVerbose = true;
   return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
       triple, CpuName(target), /*Features=*/"", options, llvm::Reloc::PIC_, llvm::CodeModel::Small,
