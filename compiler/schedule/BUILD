@@ -26,3 +26,14 @@ cc_library(
         "//tensor:tensor_proto",
     ],
 )
+
+cc_test(
+    name = "schedule_test",
+    size = "small",
+    srcs = ["schedule_test.cc"],
+    deps = [
+        ":schedule",
+        "//compiler/ir",
+        "@conda//:gtest_main",
+    ],
+)

@@ -48,7 +48,8 @@ class Tiler {
     has_rows_ = draft_.HasRows();
     if (draft_.axes.empty()) AddUnitAxis();
     vector_axis_ = draft_.axes.size() - 1;
-    if (!Has(Kind::kAccumulate)) ChooseVectorAxis();
+    accumulates_ = std::ranges::count(draft_.instructions, Kind::kAccumulate, &Instruction::kind);
+    if (!accumulates_) ChooseVectorAxis();
   }
 
   TiledNest Run() && {
@@ -56,7 +57,7 @@ class Tiler {
     has_rows_ ? TileRows() : TileElementwise();
     MakeLoops();
     if (transposed_axis_) StageTransposedLoads();
-    if (Has(Kind::kAccumulate)) {
+    if (accumulates_) {
       // Enough items for several cores, yet few enough that their totals are cheap to add up.
       nest_.rows_per_item = std::clamp<int64_t>(Estimate(nest_.Rows()) / 8, 16, kMaxSumChain);
     }
@@ -64,11 +65,6 @@ class Tiler {
   }
 
  private:
-  bool Has(Kind kind) const {
-    return std::ranges::find(draft_.instructions, kind, &Instruction::kind) !=
-           draft_.instructions.end();
-  }
-
   void AddUnitAxis() {
     draft_.axes.push_back({1});
     for (Instruction& instruction : draft_.instructions) instruction.index.strides = {0};
@@ -233,6 +229,7 @@ class Tiler {
   Draft draft_;
   const int lanes_;
   bool has_rows_;
+  bool accumulates_;
   int vector_axis_;
   std::optional<int> transposed_axis_;
   std::vector<int64_t> tiles_;
