@@ -13,9 +13,18 @@ cc_binary(
 
 cc_binary(
     name = "kiln-server",
-    data = [":kiln-worker"],
+    data = [
+        ":kiln-executor",
+        ":kiln-worker",
+    ],
     visibility = ["//visibility:public"],
     deps = ["//server:main"],
+)
+
+cc_binary(
+    name = "kiln-executor",
+    visibility = ["//visibility:public"],
+    deps = ["//server/executor:main"],
 )
 
 # All of its code must come through this one library, which the build digest covers.

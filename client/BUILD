@@ -25,3 +25,45 @@ cc_library(
         "@conda//:absl",
     ],
 )
+
+cc_library(
+    name = "npy",
+    srcs = ["npy.cc"],
+    hdrs = ["npy.h"],
+    deps = ["//tensor"],
+)
+
+cc_library(
+    name = "user_names",
+    hdrs = ["user_names.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":client",
+        "//runtime",
+    ],
+)
+
+cc_library(
+    name = "session",
+    srcs = ["session.cc"],
+    hdrs = ["session.h"],
+    deps = [
+        ":client",
+        ":user_names",
+        "//proto:executor",
+        "//tensor:tensor_proto",
+    ],
+)
+
+# Apart from the rest, since it brings in oneDNN and OpenMP.
+cc_library(
+    name = "local_program",
+    srcs = ["local_program.cc"],
+    hdrs = ["local_program.h"],
+    deps = [
+        ":client",
+        ":user_names",
+        "//runtime",
+        "//runtime/cpu",
+    ],
+)

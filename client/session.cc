@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
 #include "client/user_names.h"
 #include "grpcpp/channel.h"
 #include "proto/executor.grpc.pb.h"
@@ -55,11 +56,13 @@ class ChunkReader {
 
 }  // namespace
 
-absl::StatusOr<std::string> ChooseExecutorTarget(Connection& connection, std::string_view target) {
+absl::StatusOr<std::string> ChooseExecutorTarget(Connection& connection, std::string_view target,
+                                                 absl::Duration timeout) {
   const bool any_cpu = absl::EqualsIgnoreCase(target, "cpu");
   if (!any_cpu) ABSL_RETURN_IF_ERROR(ParseTarget(target).status());
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<grpc::Channel> channel, connection.channel());
   grpc::ClientContext context;
+  context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
   v1::ListTargetsResponse response;
   ABSL_RETURN_IF_ERROR(
       connection.Explain(v1::Executor::Stub(channel).ListTargets(&context, {}, &response)));

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "absl/status/status_matchers.h"
+#include "absl/strings/match.h"
 #include "gmock/gmock.h"
 #include "google/protobuf/text_format.h"
 #include "proto/program.pb.h"
@@ -19,10 +20,15 @@ namespace kiln {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::HasSubstr;
 
-auto Fails(std::string_view message) {
-  return absl_testing::StatusIs(testing::_, HasSubstr(message));
+MATCHER_P(Fails, message, "") {
+  absl::Status status;
+  if constexpr (requires { arg.status(); })
+    status = arg.status();
+  else
+    status = arg;
+  *result_listener << status;
+  return !status.ok() && absl::StrContains(status.message(), message);
 }
 
 TensorType Type(const std::vector<std::string>& shape) {

@@ -124,6 +124,7 @@ cc_library(
     deps = [
         ":compiler_service",
         "//proto:health",
+        "//server/executor",
         "@conda//:grpc",
         "@conda//:grpc_reflection",
     ],

@@ -69,6 +69,10 @@ Configuration ParseArguments(std::vector<std::string> arguments, bool embedded) 
   line.SizeOption("--max-queue-size", &compile.queue.max_bytes, "Their total size");
   line.SizeOption("--max-graph-size", &compile.max_graph_bytes, "The largest graph, less weights");
   line.Option("--max-nodes", &max_nodes, "The most nodes in a graph", 1, kMaxNodes);
+  ExecutorOptions& executor = configuration.server.executor;
+  line.SizeOption("--executor-memory", &executor.memory_bytes, "For the tensors of all sessions");
+  line.Option("--max-sessions", &executor.max_sessions, "Executor sessions that may be open");
+  line.Option("--launch-timeout", &executor.time_limit, "The time for a launch, with its repeats");
   line.Parse();
 
   if (compile.cache.dir.empty()) compile.cache.dir = UserCacheDir();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <functional>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -22,6 +23,17 @@ namespace {
 // A request may exceed the largest graph by this much. Tensors, too, come in smaller chunks.
 constexpr int64_t kMessageSlackBytes = 8 << 20;
 
+absl::StatusOr<SerializedProgram> FindProgram(Compiler& compiler, std::string_view hex) {
+  const std::optional<Key> key = Key::FromHex(hex);
+  if (!key) return absl::InvalidArgumentError("a program's key has 64 hexadecimal digits");
+  ABSL_ASSIGN_OR_RETURN(const Compiler::Program found,
+                        absl::StatusOr<Compiler::Program>(compiler.Load(*key).Wait()));
+  SerializedProgram program{std::string(found.serialized_program())};
+  for (int i = 0; i < found.kernels.size(); ++i)
+    program.kernels.emplace_back(found.serialized_kernel(i));
+  return program;
+}
+
 }  // namespace
 
 Server::Server(Executable worker_program, const Options& options)
@@ -37,6 +49,10 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Create(const Options& options,
                                                        grpc::ServerBuilder& builder) {
   ABSL_ASSIGN_OR_RETURN(Executable worker, Executable::Open(SiblingProgram("kiln-worker")));
   std::unique_ptr<Server> server(new Server(std::move(worker), options));
+  ABSL_ASSIGN_OR_RETURN(
+      server->services_.emplace_back(),
+      NewExecutorService(options.executor,
+                         std::bind_front(FindProgram, std::ref(server->compile_.compiler()))));
   for (const auto& service : server->services_) builder.RegisterService(service.get());
   builder.SetMaxReceiveMessageSize(
       std::min<int64_t>(options.compile.max_graph_bytes + kMessageSlackBytes, INT_MAX));

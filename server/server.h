@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "server/compile_handler.h"
+#include "server/executor/executor_service.h"
 
 namespace grpc {
 class Server;
@@ -22,6 +23,7 @@ class Server {
  public:
   struct Options {
     CompileHandler::Options compile;
+    ExecutorOptions executor;
   };
 
   // Listens on a loopback HOST:PORT, with all workers ready.
