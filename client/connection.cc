@@ -21,6 +21,7 @@ namespace {
 // A server that has not greeted us by then is taken to be absent.
 constexpr int kConnectTimeoutMs = 5000;
 constexpr int kMaxReconnectDelayMs = 1000;
+constexpr int kPingIntervalMs = 10'000;
 constexpr absl::Duration kEmbeddedStopTime = absl::Seconds(10);
 
 grpc::ChannelArguments SharedArguments() {
@@ -38,6 +39,11 @@ std::shared_ptr<grpc::Channel> Dial(const std::string& address) {
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, kMaxReconnectDelayMs);
+  // A compile may take long, so only pings tell a busy server from one that froze or vanished.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingIntervalMs);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingIntervalMs);
+  arguments.SetInt("grpc.http2.ping_timeout_ms", kPingIntervalMs);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
 }

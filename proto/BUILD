@@ -40,6 +40,7 @@ kiln_proto_library(
 
 kiln_proto_library(
     name = "health",
+    service = True,
     # Nothing refers to it, but reflection must find its descriptor.
     alwayslink = True,
 )

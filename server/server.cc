@@ -71,6 +71,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Listen(std::string_view text,
 
   // Otherwise a second server on the port would silently take half of the clients.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // Waiting clients ping, which gRPC by default takes for abuse.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5000);
   builder.AddListeningPort(address.ToString(), grpc::InsecureServerCredentials(), &address.port);
   server->grpc_ = builder.BuildAndStart();
   if (server->grpc_ == nullptr) {

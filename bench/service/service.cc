@@ -1,0 +1,98 @@
+// Times cache hits against an empty RPC, on one connection to a real server, and prints JSON:
+//
+//   ./bazelw run //bench/service
+//
+// The cases take turns, so that noise falls on all alike. Each includes parsing the reply.
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/log/check.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_format.h"
+#include "proto/compiler.grpc.pb.h"
+#include "proto/health.grpc.pb.h"
+#include "tests/harness/test_server.h"
+
+namespace kiln {
+namespace {
+
+constexpr int kRounds = 20;
+constexpr int kCallsPerRound = 100;
+
+struct Case {
+  std::string name;
+  std::function<void()> call;
+  std::vector<double> microseconds;
+
+  void Time(int calls) {
+    for (int i = 0; i < calls; ++i) {
+      const auto start = std::chrono::steady_clock::now();
+      call();
+      microseconds.push_back((std::chrono::steady_clock::now() - start).count() / 1e3);
+    }
+  }
+  double Percentile(int percent) {
+    std::ranges::sort(microseconds);
+    return microseconds[microseconds.size() * percent / 100];
+  }
+};
+
+// Compiles a model, and gives the call that asks for it again by its digest.
+std::function<void()> Hit(Client& client, v1::Compiler::Stub& stub, int kernels, bool with_code) {
+  const CompiledProgram compiled =
+      client.Compile(harness::ModelOf(harness::ChainOfKernels(kernels))).value();
+  v1::CompileRequest request;
+  request.set_target(compiled.program->target());
+  request.set_omit_graph(true);
+  request.mutable_parts()->set_code(with_code);
+  request.add_sources()->set_digest(absl::BytesToHexString(Digest(compiled.canonical.graph)));
+  return [&stub, request, kernels] {
+    grpc::ClientContext context;
+    google::protobuf::Arena arena;
+    auto* response = google::protobuf::Arena::Create<v1::CompileResponse>(&arena);
+    CHECK(stub.Compile(&context, request, response).ok());
+    CHECK_EQ(std::ranges::count(response->results(0).cache(), v1::HIT), kernels);
+  };
+}
+
+void Run() {
+  harness::TestServer server;
+  Client& client = server.client();
+  const std::shared_ptr<grpc::Channel> channel = client.connection().channel().value();
+  v1::Compiler::Stub compiler(channel);
+  grpc::health::v1::Health::Stub health(channel);
+
+  const auto empty = [&] {
+    grpc::ClientContext context;
+    grpc::health::v1::HealthCheckResponse response;
+    CHECK(health.Check(&context, {}, &response).ok());
+  };
+  std::vector<Case> cases = {
+      {"empty_rpc", empty},
+      {"hit_1_kernel", Hit(client, compiler, 1, false)},
+      {"hit_1_kernel_with_code", Hit(client, compiler, 1, true)},
+      {"hit_200_kernels", Hit(client, compiler, 200, false)},
+      {"hit_200_kernels_with_code", Hit(client, compiler, 200, true)},
+  };
+  for (int round = 0; round < kRounds; ++round) {
+    for (Case& timed : cases) timed.Time(kCallsPerRound);
+  }
+
+  const double baseline = cases[0].Percentile(50);
+  absl::PrintF("{");
+  for (Case& timed : cases) {
+    absl::PrintF("%s\n  \"%s\": {\"median_us\": %.1f, \"p99_us\": %.1f, \"vs_empty_rpc\": %.2f}",
+                 &timed == cases.data() ? "" : ",", timed.name, timed.Percentile(50),
+                 timed.Percentile(99), timed.Percentile(50) / baseline);
+  }
+  absl::PrintF("\n}\n");
+}
+
+}  // namespace
+}  // namespace kiln
+
+int main() { kiln::Run(); }
