@@ -1,0 +1,1 @@
+"""Times Kiln beside other compilers on the same fused workloads; bench/run starts it."""

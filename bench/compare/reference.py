@@ -1,0 +1,57 @@
+"""The float64 answer that every candidate must match before it is timed."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from bench.compare.tracing import Array, Dialect, Trace
+
+# Of each element's own size, plus that of a typical element of its tensor.
+TOLERANCE = 3e-5
+
+
+def array_dialect(module: ModuleType, **rest: Callable[..., Any]) -> Dialect:
+    """What NumPy, jax.numpy and torch spell alike, and `rest`."""
+    return {
+        "add": operator.add,
+        "sub": operator.sub,
+        "mul": operator.mul,
+        "div": operator.truediv,
+        "equal": operator.eq,
+        "select": module.where,
+        "square": module.square,
+        "sqrt": module.sqrt,
+        "exp": module.exp,
+        "log": module.log,
+        "iota": lambda length: module.arange(length, dtype=module.int32),
+        "sum": lambda x, axis: module.sum(x, axis, keepdims=True),
+        "mean": lambda x, axis: module.mean(x, axis, keepdims=True),
+        "max": lambda x, axis: module.amax(x, axis, keepdims=True),
+        **rest,
+    }
+
+
+def erf(x: Array) -> Array:
+    return np.fromiter(map(math.erf, x.ravel().data), np.float64, x.size).reshape(x.shape)
+
+
+def expected_results(trace: Trace) -> list[Array]:
+    dialect = array_dialect(
+        np, rsqrt=lambda x: 1 / np.sqrt(x), erf=erf, sigmoid=lambda x: 1 / (1 + np.exp(-x))
+    )
+    inputs = [x.astype(np.float64) if x.dtype == np.float32 else x for x in trace.random_inputs()]
+    return trace.replay(dialect, inputs)
+
+
+def check(label: str, actual: Sequence[Array], expected: Sequence[Array]) -> None:
+    for index, (got, wanted) in enumerate(zip(actual, expected, strict=True)):
+        if got.shape != wanted.shape or got.dtype != np.float32:
+            raise SystemExit(f"{label}: result {index} is {got.dtype}{list(got.shape)}")
+        size = np.abs(wanted)
+        error = np.max(np.abs(got - wanted) / (size + size.mean()))
+        if not error <= TOLERANCE:
+            raise SystemExit(f"{label}: result {index} has a relative error of {error:.2g}")
