@@ -67,3 +67,26 @@ cc_library(
         "//runtime/cpu",
     ],
 )
+
+cc_library(
+    name = "output_folder",
+    srcs = [
+        "output_folder.cc",
+        "rewritten_graph.cc",
+    ],
+    hdrs = [
+        "output_folder.h",
+        "rewritten_graph.h",
+    ],
+    deps = [
+        ":client",
+        "//compiler/frontend",
+        "//compiler/ir",
+        "//compiler/ir:graph_proto",
+        "//compiler/tbe",
+        "//process",
+        "//proto:program",
+        "@conda//:absl",
+        "@conda//:protobuf",
+    ],
+)

@@ -60,6 +60,7 @@ cc_library(
         ":json_string",
         ":server_options",
         "//client",
+        "//client:output_folder",
     ],
 )
 

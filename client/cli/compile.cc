@@ -1,3 +1,5 @@
+#include <cstdlib>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +14,7 @@
 #include "client/cli/progress_bar.h"
 #include "client/cli/server_options.h"
 #include "client/client.h"
+#include "client/output_folder.h"
 
 namespace kiln {
 namespace {
@@ -22,6 +25,8 @@ struct Report {
   absl::Status status;
   std::vector<CompiledKernel> kernels;
   std::vector<std::string> warnings;
+  // Where --out put the rewritten graph.
+  std::string graph;
 };
 
 std::string ToJson(const Report& report) {
@@ -30,8 +35,9 @@ std::string ToJson(const Report& report) {
                           JsonString(kernel.key), Name(kernel.cache));
   };
   return absl::StrFormat(
-      "{\"file\": %s, \"kernels\": [%s]%s}\n", JsonString(report.file),
+      "{\"file\": %s, \"kernels\": [%s]%s%s}\n", JsonString(report.file),
       absl::StrJoin(report.kernels, ", ", kernel_json),
+      report.graph.empty() ? "" : ", \"graph\": " + JsonString(report.graph),
       report.status.ok() ? "" : ", \"error\": " + JsonString(report.status.message()));
 }
 
@@ -43,6 +49,7 @@ std::string ToText(const Report& report) {
   for (const CompiledKernel& kernel : report.kernels) {
     absl::StrAppendFormat(&text, "  %-6s %s %s\n", Name(kernel.cache), kernel.key, kernel.name);
   }
+  if (!report.graph.empty()) absl::StrAppend(&text, "  wrote  ", report.graph, "\n");
   return text;
 }
 
@@ -73,12 +80,19 @@ class Printer {
   int failures_ = 0;
 };
 
-Report CompileOne(Client& client, const std::string& file, const CompileOptions& options) {
+Report CompileOne(Client& client, const std::string& file, const CompileOptions& options,
+                  const std::optional<OutputFolder>& out) {
   absl::StatusOr<CompiledProgram> compiled = client.CompileFile(file, options);
   if (!compiled.ok()) return {file, compiled.status()};
   Report report = {.file = file, .warnings = std::move(compiled->warnings)};
   for (const CompiledKernel& kernel : compiled->kernels) {
     report.kernels.push_back({kernel.name, kernel.key, kernel.cache});
+  }
+  if (out) {
+    const absl::StatusOr<std::filesystem::path> graph = out->Write(*compiled, file);
+    if (!graph.ok())
+      return {file, absl::UnknownError(absl::StrCat(file, ": ", graph.status().message()))};
+    report.graph = *graph;
   }
   return report;
 }
@@ -89,20 +103,35 @@ absl::Status CompileCommand(CommandLine& line) {
   std::vector<std::string> files;
   Connection::Options server;
   CompileOptions options;
+  OutputFolder::Options output;
   bool json = false;
   int jobs = 32;
   line.Argument("FILE", &files, "A graph proto, IR text or MindSpore's kernel-info JSON");
   AddServerOptions(line, &server);
   AddCompileOptions(line, &options);
+  line.Option("--out", &output.path, "Write each rewritten graph and its kernels' info here",
+              "DIR");
+  line.Option(
+      "--op-registry", &output.op_registry,
+      "With --out on an Ascend target, write TBE jobs for unfused ops, by MindSpore's op registry",
+      "FILE");
   line.Flag("--json", &json, "Print a line of JSON for each file");
   line.Option("--jobs", &jobs, "Files to have under way at once", 1, 1024);
   line.Parse();
 
   ABSL_RETURN_IF_ERROR(ResolveTarget(options.target).status());
+  std::optional<OutputFolder> out;
+  if (!output.path.empty()) {
+    if (const char* rank_id = std::getenv("RANK_ID")) output.rank_id = rank_id;
+    ABSL_ASSIGN_OR_RETURN(out, OutputFolder::Open(output));
+    OutputFolder::RequestParts(options);
+  } else if (!output.op_registry.empty()) {
+    return absl::InvalidArgumentError("--op-registry needs --out");
+  }
   ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Connect(server));
   Printer printer(files.size(), json);
   MapInOrder<Report>(
-      files.size(), jobs, [&](int i) { return CompileOne(*client, files[i], options); },
+      files.size(), jobs, [&](int i) { return CompileOne(*client, files[i], options, out); },
       [&](Report report) { printer.Print(report); });
   if (printer.failures() == 0) return absl::OkStatus();
   return absl::UnknownError(

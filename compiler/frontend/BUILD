@@ -31,3 +31,16 @@ cc_library(
         "@conda//:protobuf",
     ],
 )
+
+cc_test(
+    name = "frontend_test",
+    srcs = ["load_test.cc"],
+    deps = [
+        ":frontend",
+        "//compiler/info",
+        "//compiler/ir",
+        "//compiler/ir:graph_proto",
+        "//proto:graph",
+        "@conda//:gtest_main",
+    ],
+)

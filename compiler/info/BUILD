@@ -52,3 +52,14 @@ cc_library(
         "@conda//:json",
     ],
 )
+
+cc_test(
+    name = "info_test",
+    srcs = ["info_test.cc"],
+    deps = [
+        ":info",
+        "//compiler/ir",
+        "//compiler/reference",
+        "@conda//:gtest_main",
+    ],
+)

@@ -1,0 +1,167 @@
+#include "client/output_folder.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/random/random.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "client/rewritten_graph.h"
+#include "compiler/frontend/read_file.h"
+#include "compiler/ir/graph_proto.h"
+#include "compiler/tbe/job.h"
+#include "google/protobuf/text_format.h"
+#include "process/file_descriptor.h"
+#include "proto/program.pb.h"
+
+namespace kiln {
+namespace {
+
+namespace fs = std::filesystem;
+
+// It leaves room for a suffix and an extension within the 255 bytes that file systems allow.
+constexpr size_t kMaxStemBytes = 200;
+
+bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_' || c == '-'; }
+
+// A name that stays inside its folder and is not hidden there.
+std::string SafeStem(std::string_view name) {
+  std::string stem(name.substr(0, kMaxStemBytes));
+  std::ranges::replace_if(stem, [](char c) { return c == '/' || absl::ascii_iscntrl(c); }, '_');
+  return stem.empty() || stem.starts_with('.') ? "_" + stem : stem;
+}
+
+absl::Status FileError(std::string_view action, const fs::path& path) {
+  return absl::ErrnoToStatus(errno, absl::StrCat("cannot ", action, " ", path.string()));
+}
+
+absl::Status CreateFolder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (!error) return absl::OkStatus();
+  return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot create ", folder.string()));
+}
+
+// False if the name is taken. Unlike rename, link never replaces a file.
+absl::StatusOr<bool> CreateAtomically(const fs::path& path, std::string_view content) {
+  absl::BitGen random;
+  const fs::path temporary =
+      path.parent_path() / absl::StrCat(".kiln-", absl::Hex(absl::Uniform<uint64_t>(random)));
+  const FileDescriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file.valid()) return FileError("write", path);
+  absl::Cleanup remove = [&] { unlink(temporary.c_str()); };
+  while (!content.empty()) {
+    const ssize_t written = write(file.get(), content.data(), content.size());
+    if (written < 0 && errno != EINTR) return FileError("write", path);
+    content.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+  if (link(temporary.c_str(), path.c_str()) == 0) return true;
+  if (errno == EEXIST) return false;
+  return FileError("write", path);
+}
+
+// Returns the name of the file in `folder` that now holds `content`.
+absl::StatusOr<std::string> Store(const fs::path& folder, std::string_view name,
+                                  std::string_view extension, std::string_view content) {
+  ABSL_RETURN_IF_ERROR(CreateFolder(folder));
+  const std::string stem = SafeStem(name);
+  for (int attempt = 1;; ++attempt) {
+    std::string file =
+        absl::StrCat(stem, attempt == 1 ? "" : absl::StrCat("-", attempt), extension);
+    if (access((folder / file).c_str(), F_OK) != 0) {
+      ABSL_ASSIGN_OR_RETURN(const bool created, CreateAtomically(folder / file, content));
+      if (created) return file;
+    }
+    const absl::StatusOr<std::string> present = ReadFile(folder / file, std::ssize(content));
+    if (present.ok() && *present == content) return file;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<OutputFolder> OutputFolder::Open(const Options& options) {
+  OutputFolder folder;
+  folder.root_ = options.path;
+  if (!std::ranges::all_of(options.rank_id, IsWordCharacter)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("RANK_ID must be letters, digits, '_' and '-', not '", options.rank_id, "'"));
+  }
+  if (!options.rank_id.empty()) folder.rank_folder_ = "rank_" + options.rank_id;
+  if (!options.op_registry.empty()) {
+    absl::StatusOr<std::string> text = ReadFile(options.op_registry, kMaxGraphBytes);
+    absl::StatusOr<tbe::Registry> registry =
+        text.ok() ? tbe::Registry::Parse(*text) : text.status();
+    if (!registry.ok()) {
+      return absl::Status(registry.status().code(),
+                          absl::StrCat(options.op_registry, ": ", registry.status().message()));
+    }
+    folder.registry_ = *std::move(registry);
+  }
+  ABSL_RETURN_IF_ERROR(CreateFolder(folder.root_));
+  return folder;
+}
+
+void OutputFolder::RequestParts(CompileOptions& options) {
+  options.with_graph = true;
+  options.parts.info = true;
+}
+
+absl::Status OutputFolder::WriteKernels(const CompiledProgram& compiled, Graph& graph) const {
+  const fs::path folder = rank_folder_ / "akg_kernel_meta";
+  std::vector<std::string> paths(compiled.kernels.size());
+  for (Node& node : graph.nodes) {
+    if (node.op != Op::kCustom) continue;
+    const int64_t kernel = node.attributes.Int("kernel");
+    if (kernel < 0 || kernel >= std::ssize(paths) || compiled.kernels[kernel].info.empty()) {
+      return absl::InternalError("the server's reply lacks a kernel's info");
+    }
+    if (paths[kernel].empty()) {
+      ABSL_ASSIGN_OR_RETURN(const std::string file,
+                            Store(root_ / folder, compiled.program->kernels(kernel).name(), ".info",
+                                  compiled.kernels[kernel].info + "\n"));
+      paths[kernel] = folder / file;
+    }
+    node.attributes.Set("info_path", paths[kernel]);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status OutputFolder::WriteJobs(const Graph& graph, Target target) const {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<tbe::Job> jobs,
+                        tbe::WriteJobs(graph, *registry_, target));
+  const fs::path folder = root_ / rank_folder_ / "kernel_meta";
+  for (const tbe::Job& job : jobs) {
+    ABSL_RETURN_IF_ERROR(CreateFolder(folder));
+    // A job of this name differs at most in the name of the node that it was written for.
+    ABSL_RETURN_IF_ERROR(CreateAtomically(folder / (job.name + ".info"), job.json + "\n").status());
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<fs::path> OutputFolder::Write(const CompiledProgram& compiled,
+                                             const fs::path& source) const {
+  ABSL_ASSIGN_OR_RETURN(Graph graph, RewrittenGraph(compiled));
+  ABSL_ASSIGN_OR_RETURN(const Target target, ParseTarget(compiled.program->target()));
+  if (registry_ && IsAscend(target)) ABSL_RETURN_IF_ERROR(WriteJobs(graph, target));
+  ABSL_RETURN_IF_ERROR(WriteKernels(compiled, graph));
+  v1::Graph proto;
+  ToProto(graph, &proto);
+  // Of the readable forms, only this one keeps both every bit of a constant and the order of maps.
+  std::string text;
+  google::protobuf::TextFormat::Printer printer;
+  printer.SetUseShortRepeatedPrimitives(true);
+  printer.SetUseUtf8StringEscaping(true);
+  if (!printer.PrintToString(proto, &text)) return absl::InternalError("cannot print the graph");
+  ABSL_ASSIGN_OR_RETURN(const std::string file,
+                        Store(root_, source.stem().string(), ".pbtxt", text));
+  return root_ / file;
+}
+
+}  // namespace kiln

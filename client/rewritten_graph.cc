@@ -1,0 +1,114 @@
+#include "client/rewritten_graph.h"
+
+#include <algorithm>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "compiler/ir/builder.h"
+#include "compiler/ir/graph_proto.h"
+#include "proto/program.pb.h"
+
+namespace kiln {
+namespace {
+
+// The N of a name like "s3" or "launch3", if it is below `count`; otherwise -1.
+int NumberIn(std::string_view name, std::string_view prefix, int64_t count) {
+  int number = -1;
+  const bool is_numbered = absl::ConsumePrefix(&name, prefix) && absl::SimpleAtoi(name, &number);
+  return is_numbered && number >= 0 && number < count ? number : -1;
+}
+
+class Restorer {
+ public:
+  explicit Restorer(const CompiledProgram& compiled)
+      : compiled_(compiled), source_(compiled.model.graph), b_(source_.name) {}
+
+  absl::StatusOr<Graph> Run(const Graph& planned) && {
+    if (planned.input_count != source_.input_count ||
+        planned.outputs.size() != source_.outputs.size()) {
+      return absl::InternalError("the server's graph does not have the model's inputs and outputs");
+    }
+    std::vector<Value> values;
+    for (NodeId id = 0; id < compiled_.model.user_input_count(); ++id) {
+      values.push_back(b_.Input(source_[id].name, source_[id].type.tensor));
+    }
+    for (const Tensor& constant : compiled_.model.constants) {
+      values.push_back(b_.Constant(constant));
+      b_.SetName(values.back(), source_[values.size() - 1].name);
+    }
+    for (const auto& [left, right] : planned.constraints)
+      b_.RequireEqual(Rename(left), Rename(right));
+    for (NodeId id = planned.input_count; id < planned.size(); ++id) {
+      std::vector<Value> operands;
+      for (NodeId operand : planned[id].operands) operands.push_back(values[operand]);
+      values.push_back(b_.Copy(Restore(planned[id]), operands));
+    }
+    for (size_t i = 0; i < planned.outputs.size(); ++i) {
+      b_.Output(values[planned.outputs[i].value], source_.outputs[i].name);
+    }
+    for (const auto& [input, value] : planned.updates) b_.Update(values[input], values[value]);
+    return std::move(b_).Finish();
+  }
+
+ private:
+  Dim Rename(const Dim& dim) const {
+    const std::vector<std::string>& names = compiled_.canonical.source_symbols;
+    return dim.Substitute([&](std::string_view symbol) {
+      const int number = NumberIn(symbol, "s", std::ssize(names));
+      return Dim::Symbol(number < 0 ? symbol : names[number]);
+    });
+  }
+
+  Shape Rename(Shape shape) const {
+    for (Dim& dim : shape) dim = Rename(dim);
+    return shape;
+  }
+
+  // The last of the model's nodes that went into a launch, which is usually its result.
+  const Node* SourceOf(const Node& node) const {
+    const int launch = NumberIn(node.name, "launch", compiled_.program->launches_size());
+    if (launch < 0) return nullptr;
+    const std::vector<NodeId>& sources = compiled_.canonical.source_nodes;
+    NodeId last = kNoNode;
+    for (NodeId origin : compiled_.program->launches(launch).origins()) {
+      if (origin >= 0 && origin < std::ssize(sources)) last = std::max(last, sources[origin]);
+    }
+    return last == kNoNode ? nullptr : &source_[last];
+  }
+
+  Node Restore(const Node& planned) const {
+    Node node = planned;
+    if (node.name.starts_with('%')) node.name.clear();
+    if (const Node* source = SourceOf(planned)) {
+      node.scope = source->scope;
+      if (!source->name.empty()) node.name = source->name;
+    }
+    for (const auto& [name, value] : planned.attributes) {
+      if (const auto* dims = std::get_if<Shape>(&value)) node.attributes.Set(name, Rename(*dims));
+    }
+    // The builder infers every other type.
+    if (node.op == Op::kCustom) {
+      std::vector<Type> results = *node.type.elements;
+      for (Type& result : results) result.tensor.shape = Rename(result.tensor.shape);
+      node.type = Type::Tuple(std::move(results));
+    }
+    return node;
+  }
+
+  const CompiledProgram& compiled_;
+  const Graph& source_;
+  Builder b_;
+};
+
+}  // namespace
+
+absl::StatusOr<Graph> RewrittenGraph(const CompiledProgram& compiled) {
+  ABSL_ASSIGN_OR_RETURN(const Graph planned, FromProto(compiled.program->graph()));
+  return Restorer(compiled).Run(planned);
+}
+
+}  // namespace kiln

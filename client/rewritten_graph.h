@@ -1,0 +1,16 @@
+#ifndef KILN_CLIENT_REWRITTEN_GRAPH_H_
+#define KILN_CLIENT_REWRITTEN_GRAPH_H_
+
+#include "absl/status/statusor.h"
+#include "client/client.h"
+#include "compiler/ir/graph.h"
+
+namespace kiln {
+
+// The graph after fusion, as its user knows it: with the model's names for inputs, outputs, symbols
+// and scopes, and with its lifted constants back in place. Needs CompileOptions::with_graph.
+absl::StatusOr<Graph> RewrittenGraph(const CompiledProgram& compiled);
+
+}  // namespace kiln
+
+#endif  // KILN_CLIENT_REWRITTEN_GRAPH_H_

@@ -1,0 +1,30 @@
+# Not a test, since the files that it checks are not part of the project.
+cc_binary(
+    name = "check_corpus",
+    testonly = True,
+    srcs = [
+        "check_corpus.cc",
+        "disguise.cc",
+        "disguise.h",
+        "kernel_checks.cc",
+        "kernel_checks.h",
+        "tbe_check.cc",
+        "tbe_check.h",
+    ],
+    data = ["//:kiln-server"],
+    deps = [
+        "//client",
+        "//client:session",
+        "//compiler/frontend",
+        "//compiler/info",
+        "//compiler/info:json",
+        "//compiler/ir",
+        "//compiler/reference",
+        "//compiler/tbe",
+        "//process",
+        "//process:command_line",
+        "//tests/harness:process",
+        "@conda//:absl",
+        "@conda//:json",
+    ],
+)

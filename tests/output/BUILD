@@ -1,0 +1,9 @@
+cc_test(
+    name = "output_test",
+    srcs = ["output_test.cc"],
+    data = ["//:kiln"],
+    deps = [
+        "//tests/harness:process",
+        "@conda//:gtest_main",
+    ],
+)
