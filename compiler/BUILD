@@ -34,8 +34,8 @@ cc_library(
 )
 
 cc_test(
-    name = "plan_test",
-    srcs = glob(["*_test.cc"]),
+    name = "flags_test",
+    srcs = ["flags_test.cc"],
     deps = [
         ":flags",
         "@conda//:gtest_main",

@@ -51,11 +51,11 @@ class StepBuilder {
     const Dim tokens = sizes_.batch * sizes_.sequence;
     Value x = Reshape(embeddings, {tokens, hidden});
     for (Layer& layer : layers) x = Forward(layer, x);
-    const Value loss = b_.Add("SoftmaxCrossEntropyWithLogits",
-                              {Forward(head, x), Reshape(labels, {tokens, sizes_.classes})});
-    b_.Output(b_.Add("ReduceSum", {Element(loss, 0)}), "loss");
+    const Value log_probabilities = b_.Add("LogSoftmax", {Forward(head, x)});
+    const Value one_hot = Reshape(labels, {tokens, sizes_.classes});
+    b_.Output(-b_.Add("ReduceSum", {log_probabilities * one_hot}), "loss");
 
-    Value dx = Backward(head, Element(loss, 1));
+    Value dx = Backward(head, b_.Add("Exp", {log_probabilities}) - one_hot);
     for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) dx = Backward(*layer, dx);
     return std::move(b_).Finish();
   }

@@ -78,9 +78,17 @@ void Plan(benchmark::State& state, Graph (*make)(int nodes)) {
 }
 
 BENCHMARK_CAPTURE(Plan, small, Chain)->Arg(32)->Unit(benchmark::kMicrosecond);
-BENCHMARK_CAPTURE(Plan, chain, Chain)->Arg(10'000)->Arg(100'000)->Unit(benchmark::kMillisecond);
-BENCHMARK_CAPTURE(Plan, fan, Fan)->Arg(10'000)->Arg(100'000)->Unit(benchmark::kMillisecond);
-BENCHMARK_CAPTURE(Plan, layers, Layers)->Arg(10'000)->Arg(100'000)->Unit(benchmark::kMillisecond);
+
+// From small to large, since the peak of memory only grows. The largest is just within kMaxNodes.
+void RegisterPlans() {
+  for (int nodes : {10'000, 100'000, 990'000}) {
+    for (auto [name, make] : {std::pair("chain", &Chain), {"fan", Fan}, {"layers", Layers}}) {
+      benchmark::RegisterBenchmark(absl::StrCat("Plan/", name), Plan, make)
+          ->Arg(nodes)
+          ->Unit(benchmark::kMillisecond);
+    }
+  }
+}
 
 template <typename Attempt>
 void TimeRefusal(benchmark::State& state, std::string_view limit, Attempt attempt) {
@@ -126,4 +134,8 @@ BENCHMARK(RefuseNodes)->Unit(benchmark::kMicrosecond);
 
 }  // namespace kiln
 
-BENCHMARK_MAIN();
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  kiln::RegisterPlans();
+  benchmark::RunSpecifiedBenchmarks();
+}

@@ -184,7 +184,7 @@ Partition NumberGroups(std::vector<Role> roles, absl::FunctionRef<NodeId(NodeId)
 
 }  // namespace
 
-LaunchList Cluster(const Graph& graph, const PassContext& context) {
+LaunchList Cluster(Graph graph, const PassContext& context) {
   const Repeat repeat = context.flags.Runs("recompute") ? Repeat::kCheapOps : Repeat::kViews;
   const std::vector<Role> roles = AssignRoles(graph, context.target, repeat);
 
@@ -203,14 +203,16 @@ LaunchList Cluster(const Graph& graph, const PassContext& context) {
     });
     return has_views ? "" : "it is a library call";
   };
-  return Outline(graph,
-                 NumberGroups(roles, [&](NodeId id) { return clusters.Find(id); }, why_plain));
+  const Partition partition =
+      NumberGroups(roles, [&](NodeId id) { return clusters.Find(id); }, why_plain);
+  return Outline(std::move(graph), partition);
 }
 
-LaunchList ListUnfused(const Graph& graph) {
-  return Outline(graph, NumberGroups(
-                            UnfusedRoles(graph), [](NodeId id) { return id; },
-                            [](NodeId) { return "clustering is off"; }));
+LaunchList ListUnfused(Graph graph) {
+  const Partition partition = NumberGroups(
+      UnfusedRoles(graph), [](NodeId id) { return id; },
+      [](NodeId) { return "clustering is off"; });
+  return Outline(std::move(graph), partition);
 }
 
 }  // namespace kiln

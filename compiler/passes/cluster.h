@@ -8,10 +8,10 @@ namespace kiln {
 
 // Gathers the nodes of a flattened graph into kernels that are as large as they can be without
 // making a cycle, in linear time.
-LaunchList Cluster(const Graph& graph, const PassContext& context);
+LaunchList Cluster(Graph graph, const PassContext& context);
 
 // Gives each op a kernel to itself.
-LaunchList ListUnfused(const Graph& graph);
+LaunchList ListUnfused(Graph graph);
 
 }  // namespace kiln
 

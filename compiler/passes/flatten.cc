@@ -90,16 +90,17 @@ absl::Status FlattenBody(Graph& body) {
 }
 
 absl::Status Flatten(Graph& graph, const PassContext& context) {
-  for (Node& kernel : graph.nodes) {
-    if (!IsKernel(kernel.op)) continue;
-    if (kernel.body == nullptr)
-      return NodeError(absl::StatusCode::kInvalidArgument, kernel, kNoBody);
-    if (absl::c_all_of(kernel.body->nodes, IsFlat)) continue;
-    Graph body = *kernel.body;
+  bool has_placeholders = false;
+  for (Node& node : graph.nodes) {
+    has_placeholders |= node.op == Op::kPlaceholder;
+    if (!IsKernel(node.op)) continue;
+    if (node.body == nullptr) return NodeError(absl::StatusCode::kInvalidArgument, node, kNoBody);
+    if (absl::c_all_of(node.body->nodes, IsFlat)) continue;
+    Graph body = *node.body;
     ABSL_RETURN_IF_ERROR(FlattenBody(body));
-    kernel.body = std::make_shared<const Graph>(std::move(body));
+    node.body = std::make_shared<const Graph>(std::move(body));
   }
-  return ZeroPlaceholdersThatAreRead(graph);
+  return has_placeholders ? ZeroPlaceholdersThatAreRead(graph) : absl::OkStatus();
 }
 
 }  // namespace kiln

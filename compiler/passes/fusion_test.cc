@@ -56,7 +56,7 @@ TEST(Cluster, NormsAndLossesAreOneKernel) {
            "dx, dg, db = LayerNormGrad(x, dy, s, s2, g)  return dx, dg, db",
            "y, r = RmsNorm(x, g)  return y, r",
            "dx, dg = RmsNormGrad(dy, x, s, g)  return dx, dg",
-           "loss, dx = SoftmaxCrossEntropyWithLogits(x, dy)  return ReduceMean(loss), dx",
+           "p = LogSoftmax(x)  return ReduceMean(ReduceSum(Mul(p, dy), axis=[1])), Sub(Exp(p), dy)",
            "e = Exp(Sub(x, ReduceMax(x, axis=[1], keep_dims=true)))  return Div(e, ReduceSum(e, "
            "axis=[1], keep_dims=true))",
            "return ReduceSum(dy, axis=[0]), ReduceSum(Mul(dy, x), axis=[0]), Mul(dy, g)",

@@ -13,20 +13,30 @@
 namespace kiln {
 namespace {
 
+// A larger group is about to be split, and only its pieces need their order.
+constexpr size_t kMaxNodesToSort = 4096;
+
 class Outliner {
  public:
-  Outliner(const Graph& graph, const Partition& partition)
+  Outliner(Graph& graph, const Partition& partition)
       : graph_(graph),
         partition_(partition),
         buffer_of_(graph.size(), kNoBuffer),
         exported_(graph.size()),
+        moved_(graph.size()),
         notes_(graph.size()) {}
 
   LaunchList Run() && {
     list_.name = graph_.name;
     list_.input_count = graph_.input_count;
     list_.constraints = graph_.constraints;
-    list_.launches.resize(partition_.plain_reasons.size());
+    // A reason may be the attribute of a node that is about to move.
+    list_.launches.reserve(partition_.plain_reasons.size());
+    for (std::string_view reason : partition_.plain_reasons) {
+      list_.launches.push_back(
+          {.kind = reason.empty() ? Launch::Kind::kFused : Launch::Kind::kPlain,
+           .reason = std::string(reason)});
+    }
     FindExports();
     for (NodeId id = 0; id < graph_.size(); ++id) AssignBuffer(id);
 
@@ -37,7 +47,7 @@ class Outliner {
                          : BuildKernel(group, members[group]);
     }
     for (const auto& [value, name] : graph_.outputs) {
-      list_.outputs.push_back({buffer_of_[value], graph_[value].type.tensor, name});
+      list_.outputs.push_back({buffer_of_[value], TypeOf(value), name});
     }
     for (const auto& [input, value] : graph_.updates)
       list_.updates.push_back({input, buffer_of_[value]});
@@ -60,6 +70,14 @@ class Outliner {
     const bool of_composite =
         node.op == Op::kTupleGetItem && !IsKernel(graph_[node.operands[0]].op);
     return partition_.group_of[of_composite ? node.operands[0] : id];
+  }
+
+  // Of a value outside its group, whose node may have moved.
+  const TensorType& TypeOf(NodeId id) const {
+    return moved_[id] ? list_.buffers[buffer_of_[id]].type : graph_[id].type.tensor;
+  }
+  const std::string& NameOf(NodeId id) const {
+    return moved_[id] ? list_.buffers[buffer_of_[id]].name : graph_[id].name;
   }
 
   void FindExports() {
@@ -110,15 +128,18 @@ class Outliner {
         if (note.inside) {
           nodes.push_back(operand);
         } else {
-          note.fingerprint = Fingerprint::OfInput(graph_[operand].type.tensor);
+          note.fingerprint = Fingerprint::OfInput(TypeOf(operand));
         }
       }
     }
-    absl::c_sort(nodes);
+    const auto repeated = nodes.begin() + members.size();
+    std::sort(repeated, nodes.end());
+    std::inplace_merge(nodes.begin(), repeated, nodes.end());
     return nodes;
   }
 
   std::vector<NodeId> SortByStructure(std::vector<NodeId> nodes) {
+    if (nodes.size() > kMaxNodesToSort) return nodes;
     for (NodeId id : nodes) {
       Fingerprint& fingerprint = notes_[id].fingerprint = Fingerprint::OfOp(graph_[id]);
       for (NodeId operand : graph_[id].operands)
@@ -132,15 +153,14 @@ class Outliner {
 
   void BuildKernel(int group, absl::Span<const NodeId> members) {
     Launch& launch = list_.launches[group];
-    launch.reason = partition_.plain_reasons[group];
-    launch.kind = launch.reason.empty() ? Launch::Kind::kFused : Launch::Kind::kPlain;
+
     const std::vector<NodeId> nodes = Gather(group, members);
     const std::vector<NodeId> by_structure = SortByStructure(nodes);
     AddInputs(by_structure, launch);
     AddNodes(nodes, launch);
     for (NodeId id : by_structure) {
       if (!exported_[id]) continue;
-      launch.body.outputs.push_back({notes_[id].position, graph_[id].name});
+      launch.body.outputs.push_back({notes_[id].position, NameOf(id)});
       launch.outputs.push_back(buffer_of_[id]);
     }
     launch.origins = OriginsOf(launch.body);
@@ -158,7 +178,7 @@ class Outliner {
     }
     launch.body.nodes.reserve(inputs.size() + nodes.size());
     for (NodeId id : inputs) {
-      launch.body.nodes.push_back(InputNode(graph_[id].type.tensor, graph_[id].name));
+      launch.body.nodes.push_back(InputNode(TypeOf(id), NameOf(id)));
       launch.inputs.push_back(buffer_of_[id]);
     }
   }
@@ -166,8 +186,13 @@ class Outliner {
   void AddNodes(absl::Span<const NodeId> nodes, Launch& launch) {
     for (NodeId id : nodes) {
       notes_[id].position = launch.body.size();
-      Node& copy = launch.body.nodes.emplace_back(graph_[id]);
-      for (NodeId& operand : copy.operands) operand = notes_[operand].position;
+      moved_[id] = partition_.roles[id] != Role::kRepeated;
+      if (moved_[id]) {
+        launch.body.nodes.push_back(std::move(graph_.nodes[id]));
+      } else {
+        launch.body.nodes.push_back(graph_[id]);
+      }
+      for (NodeId& operand : launch.body.nodes.back().operands) operand = notes_[operand].position;
     }
   }
 
@@ -178,23 +203,25 @@ class Outliner {
       if (IsCountedOp(node)) origins.push_back(node.origin);
     }
     if (origins.empty()) origins.push_back(body.nodes.back().origin);
-    absl::c_sort(origins);
+    if (!absl::c_is_sorted(origins)) absl::c_sort(origins);
     origins.erase(std::unique(origins.begin(), origins.end()), origins.end());
     return origins;
   }
 
-  const Graph& graph_;
+  // Each member moves into its kernel.
+  Graph& graph_;
   const Partition& partition_;
   LaunchList list_;
   std::vector<BufferId> buffer_of_;
   // Whether a value is needed outside its group.
   std::vector<bool> exported_;
+  std::vector<bool> moved_;
   std::vector<Note> notes_;
 };
 
 }  // namespace
 
-LaunchList Outline(const Graph& graph, const Partition& partition) {
+LaunchList Outline(Graph graph, const Partition& partition) {
   return Outliner(graph, partition).Run();
 }
 

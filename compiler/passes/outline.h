@@ -23,7 +23,7 @@ struct Partition {
 
 // Makes a launch of each group. The order of a kernel's inputs and outputs follows from what it
 // computes, not from its place in the graph, so repeated layers give identical bodies.
-LaunchList Outline(const Graph& graph, const Partition& partition);
+LaunchList Outline(Graph graph, const Partition& partition);
 
 }  // namespace kiln
 

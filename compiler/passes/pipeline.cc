@@ -31,7 +31,7 @@ namespace {
 struct Pass {
   std::string_view name;
   absl::Status (*on_graph)(Graph&, const PassContext&) = nullptr;
-  LaunchList (*list_launches)(const Graph&, const PassContext&) = nullptr;
+  LaunchList (*list_launches)(Graph, const PassContext&) = nullptr;
   absl::Status (*on_launches)(LaunchList&, const PassContext&) = nullptr;
 };
 
@@ -92,10 +92,8 @@ class Planning {
  private:
   absl::Status Apply(const Pass& pass) {
     if (pass.on_graph) return pass.on_graph(graph_, context_);
-    if (!list_) {
-      list_ = pass.list_launches ? pass.list_launches(graph_, context_) : ListUnfused(graph_);
-      graph_ = {};
-    }
+    if (pass.list_launches) list_ = pass.list_launches(std::move(graph_), context_);
+    if (!list_) list_ = ListUnfused(std::move(graph_));
     return pass.on_launches ? pass.on_launches(*list_, context_) : absl::OkStatus();
   }
 

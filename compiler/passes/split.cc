@@ -153,14 +153,15 @@ std::vector<Launch> Substitute(const Launch& whole, LaunchList pieces, LaunchLis
   return std::move(pieces.launches);
 }
 
-std::vector<Launch> SplitToFit(const Launch& launch, LaunchList& list, const PassContext& context) {
+std::vector<Launch> SplitToFit(Launch launch, LaunchList& list, const PassContext& context) {
   const KernelSize limit = KernelSize::Limit(context.flags);
   const Repeat repeat = context.flags.Runs("recompute") ? Repeat::kCheapOps : Repeat::kViews;
   Partition partition = Cut(launch.body, limit, context.target, repeat);
   const bool fits = absl::c_all_of(partition.plain_reasons,
                                    [](std::string_view reason) { return reason.empty(); });
   if (!fits) partition = Cut(launch.body, limit, context.target, Repeat::kConstants);
-  return Substitute(launch, Outline(launch.body, partition), list);
+  LaunchList pieces = Outline(std::move(launch.body), partition);
+  return Substitute(launch, std::move(pieces), list);
 }
 
 }  // namespace
@@ -173,8 +174,7 @@ absl::Status Split(LaunchList& list, const PassContext& context) {
     if (launch.kind != Launch::Kind::kFused || KernelSize::Of(launch.body).Within(limit)) {
       launches.push_back(std::move(launch));
     } else {
-      absl::c_move(SplitToFit(launch, list, context), std::back_inserter(launches));
-      launch = {};
+      absl::c_move(SplitToFit(std::move(launch), list, context), std::back_inserter(launches));
     }
   }
   list.launches = std::move(launches);

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/log/check.h"
-#include "absl/status/status_matchers.h"
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "compiler/ir/canonical.h"
