@@ -4,6 +4,8 @@ cc_binary(
     srcs = ["service.cc"],
     deps = [
         "//client",
+        "//compiler:plan",
+        "//compiler/cpu:compile",
         "//compiler/ir",
         "//proto:compiler",
         "//proto:health",

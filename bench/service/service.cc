@@ -1,4 +1,5 @@
-// Times cache hits against an empty RPC, on one connection to a real server, and prints JSON:
+// Times cache hits against an empty RPC, and a miss against the same compile in this process, on
+// one connection to a real server. Prints JSON:
 //
 //   ./bazelw run //bench/service
 //
@@ -13,6 +14,8 @@
 #include "absl/log/check.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
+#include "compiler/cpu/compile.h"
+#include "compiler/plan.h"
 #include "proto/compiler.grpc.pb.h"
 #include "proto/health.grpc.pb.h"
 #include "tests/harness/test_server.h"
@@ -59,6 +62,30 @@ std::function<void()> Hit(Client& client, v1::Compiler::Stub& stub, int kernels,
   };
 }
 
+// Small graphs that no cache has seen.
+std::vector<Graph> NewGraphs() {
+  std::vector<Graph> graphs;
+  for (int i = 1; i <= kRounds * kCallsPerRound; ++i) {
+    graphs.push_back(Canonicalize(harness::ModelOf(harness::ChainOfKernels(1, i)).graph).graph);
+  }
+  return graphs;
+}
+
+std::function<void()> Miss(Client& client) {
+  return [&client, graphs = NewGraphs()]() mutable {
+    CHECK(client.Compile({std::move(graphs.back())})->kernels[0].cache == CacheOutcome::kMiss);
+    graphs.pop_back();
+  };
+}
+
+std::function<void()> CompileInProcess() {
+  return [graphs = NewGraphs()]() mutable {
+    const Plan plan = PlanGraph(graphs.back(), HostTarget(), Flags()).value();
+    CHECK_OK(CompileForCpu(plan.kernels[0].body, HostTarget()));
+    graphs.pop_back();
+  };
+}
+
 void Run() {
   harness::TestServer server;
   Client& client = server.client();
@@ -77,6 +104,8 @@ void Run() {
       {"hit_1_kernel_with_code", Hit(client, compiler, 1, true)},
       {"hit_200_kernels", Hit(client, compiler, 200, false)},
       {"hit_200_kernels_with_code", Hit(client, compiler, 200, true)},
+      {"miss_1_kernel", Miss(client)},
+      {"compile_1_kernel_in_process", CompileInProcess()},
   };
   for (int round = 0; round < kRounds; ++round) {
     for (Case& timed : cases) timed.Time(kCallsPerRound);
