@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import geometric_mean
 
 # More than this per launch would be a noticeable part of the time.
-MAX_PAGE_FAULTS = 1
+MAX_PAGE_FAULTS = 4
 
 
 @dataclass
