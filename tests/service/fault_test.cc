@@ -19,7 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using ::absl_testing::IsOk;
-using ::testing::AllOf;
 using ::testing::HasSubstr;
 using Result = absl::StatusOr<CompiledProgram>;
 
