@@ -22,6 +22,8 @@ struct Reference {
     // For each element, or each part of a complex one, how far from `value` a correct result may
     // be. Infinity means that anything is correct. It has no elements if all bounds are zero.
     Tensor bound;
+    // False for an input that the graph does not update.
+    bool is_result = true;
   };
 
   std::vector<Result> outputs;
