@@ -40,6 +40,7 @@ class Restorer {
       values.push_back(b_.Constant(constant));
       b_.SetName(values.back(), source_[values.size() - 1].name);
     }
+    for (const auto& [left, right] : source_.constraints) b_.RequireEqual(left, right);
     for (const auto& [left, right] : planned.constraints)
       b_.RequireEqual(Rename(left), Rename(right));
     for (NodeId id = planned.input_count; id < planned.size(); ++id) {
