@@ -79,9 +79,9 @@ void Plan(benchmark::State& state, Graph (*make)(int nodes)) {
 
 BENCHMARK_CAPTURE(Plan, small, Chain)->Arg(32)->Unit(benchmark::kMicrosecond);
 
-// From small to large, since the peak of memory only grows. The largest is just within kMaxNodes.
+// From small to large, since the peak of memory only grows.
 void RegisterPlans() {
-  for (int nodes : {10'000, 100'000, 990'000}) {
+  for (int nodes : {10'000, 100'000}) {
     for (auto [name, make] : {std::pair("chain", &Chain), {"fan", Fan}, {"layers", Layers}}) {
       benchmark::RegisterBenchmark(absl::StrCat("Plan/", name), Plan, make)
           ->Arg(nodes)

@@ -31,7 +31,9 @@ double BytesSaved(const Launch& launch) {
 }
 
 // Keeps a user's name on one line and out of the terminal's controls.
-std::string Printable(std::string_view name) { return absl::Utf8SafeCEscape(name); }
+std::string Printable(std::string_view name) {
+  return absl::StrReplaceAll(absl::Utf8SafeCEscape(name), {{"\\'", "'"}});
+}
 
 // A DOT string of these lines. Graphviz reads entities in labels, as well as backslashes.
 std::string Label(absl::Span<const std::string> lines) {

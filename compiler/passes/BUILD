@@ -20,6 +20,7 @@ cc_library(
         "//compiler:flags",
         "//compiler/info",
         "//compiler/ir",
+        "//compiler/reference",
         "//proto:program",
         "//tensor",
         "@conda//:absl",

@@ -195,6 +195,10 @@ TEST(Copy, EachOutputHasItsOwnBuffer) {
       "graph(x: float32[8]) { y = Fused(x) graph(p: float32[8]) { return p }  return y }");
 }
 
+TEST(Copy, AKernelWritesARepeatedOutputItself) {
+  EXPECT_THAT(Launches("graph(x: float32[8]) { t = Exp(x)  return t, t }"), ElementsAre("Exp"));
+}
+
 TEST(Order, FreesMemoryEarly) {
   EXPECT_THAT(Launches(R"(graph(x: float32[512,512]) {
     a = Exp(x)  b = Log(x)

@@ -31,6 +31,7 @@ absl::Status Clean(Graph& body, const PassContext& context) {
   ABSL_RETURN_IF_ERROR(FlattenBody(body));
   for (int round = 0; round < kMaxCleaningRounds; ++round) {
     const NodeId size = body.size();
+    if (flags.Runs("fold")) ABSL_RETURN_IF_ERROR(FoldConstants(body, context));
     if (flags.Runs("simplify")) ABSL_RETURN_IF_ERROR(Simplify(body, context));
     if (flags.Runs("cse")) ABSL_RETURN_IF_ERROR(EliminateCommonSubexpressions(body, context));
     ABSL_RETURN_IF_ERROR(EliminateDeadCode(body, context));

@@ -50,6 +50,7 @@ constexpr Pass kPipeline[] = {
 
     // Less work.
     {.name = "pin_symbols", .on_graph = PinSymbols},
+    {.name = "fold", .on_graph = FoldConstants},
     {.name = "simplify", .on_graph = Simplify},
     {.name = "cse", .on_graph = EliminateCommonSubexpressions},
     {.name = "dce", .on_graph = EliminateDeadCode},
@@ -57,7 +58,7 @@ constexpr Pass kPipeline[] = {
     // Fewer launches, and fewer bytes between them.
     {.name = "cluster", .list_launches = Cluster},
     {.name = "split", .on_launches = Split},
-    {.name = "copy", .on_launches = Infallibly<InsertCopies>},
+    {.name = "copy", .on_launches = InsertCopies},
     {.name = "pack", .on_launches = Pack},
 
     // From values to memory that is overwritten.

@@ -187,7 +187,7 @@ absl::StatusOr<std::vector<Launch>> Halve(const Launch& launch, LaunchList& list
   limit.ops = (KernelSize::Of(launch.body).ops + 1) / 2;
   LaunchList pieces =
       Outline(launch.body, Cut(launch.body, limit, context.target, Repeat::kConstants));
-  InsertCopies(pieces);
+  ABSL_RETURN_IF_ERROR(InsertCopies(pieces, context));
   OrderLaunches(pieces);
   ABSL_RETURN_IF_ERROR(UpdateInPlace(pieces, context));
   WriteBack(pieces);

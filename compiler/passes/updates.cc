@@ -1,5 +1,6 @@
 #include "compiler/passes/updates.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -17,6 +18,19 @@ BufferId AddCopy(LaunchList& list, BufferId source, const TensorType& type) {
   copy.body = {.nodes = {InputNode(type)}, .input_count = 1, .outputs = {{0, ""}}};
   list.launches.push_back(std::move(copy));
   return list.launches.back().outputs[0];
+}
+
+// Past this a separate copy, which compiles once, beats a larger kernel.
+constexpr int kMaxOutputsWithCopies = 16;
+
+// Has the launch that writes `source` write it again. Gives kNoBuffer if it cannot.
+BufferId WriteAgain(LaunchList& list, Launch& writer, BufferId source, const Flags& flags) {
+  const int room = std::min(KernelSize::Limit(flags).outputs, kMaxOutputsWithCopies);
+  if (writer.kind != Launch::Kind::kFused || std::ssize(writer.outputs) >= room) return kNoBuffer;
+  const NodeId value =
+      writer.body.outputs[absl::c_find(writer.outputs, source) - writer.outputs.begin()].value;
+  writer.body.outputs.push_back({value});
+  return writer.outputs.emplace_back(list.AddBuffer(list.buffers[source].type));
 }
 
 // Moves the updates that one launch computes into its body.
@@ -108,20 +122,26 @@ std::vector<int> CountUses(const LaunchList& list) {
 
 }  // namespace
 
-void InsertCopies(LaunchList& list) {
+absl::Status InsertCopies(LaunchList& list, const PassContext& context) {
+  const std::vector<int> writers = list.Writers();
   std::vector<bool> taken(list.buffers.size());
   for (LaunchList::Output& output : list.outputs) {
     if (output.buffer == kNoBuffer) continue;
-    if (output.buffer < list.input_count || taken[output.buffer]) {
-      output.buffer = AddCopy(list, output.buffer, output.type);
-    } else {
-      taken[output.buffer] = true;
+    const BufferId source = output.buffer;
+    const int writer = writers[source];
+    if (writer >= 0 && !taken[source]) {
+      taken[source] = true;
+      continue;
     }
+    output.buffer =
+        writer < 0 ? kNoBuffer : WriteAgain(list, list.launches[writer], source, context.flags);
+    if (output.buffer == kNoBuffer) output.buffer = AddCopy(list, source, output.type);
   }
   for (LaunchList::Update& update : list.updates) {
     if (update.value >= list.input_count) continue;
     update.value = AddCopy(list, update.value, TensorType(list.buffers[update.input].type));
   }
+  return absl::OkStatus();
 }
 
 absl::Status UpdateInPlace(LaunchList& list, const PassContext& context) {

@@ -8,8 +8,8 @@
 namespace kiln {
 
 // Adds the copies that give each output a buffer of its own, and that make each update's value the
-// result of a launch.
-void InsertCopies(LaunchList& list);
+// result of a launch. A fused kernel with room for another output writes its own copy.
+absl::Status InsertCopies(LaunchList& list, const PassContext& context);
 
 // Has each update written by the launch that computes it, if no later launch reads the old value.
 // The order of launches is final from here on.
