@@ -184,7 +184,8 @@ void BlockEmitter::Emit(const Block& block, VectorGroup group, Values& totals, i
     llvm::Value* address = CurrentAddress(load);
     const int per_line = kCacheLineBytes / ByteSize(load.dtype);
     for (int element = 0; element < group.count * b_.lanes(); element += per_line) {
-      Prefetch(b_, Advance(b_, load.dtype, address, b_.getInt64(element)));
+      Prefetch(b_, Advance(b_, load.dtype, address, b_.getInt64(element)),
+               block.prefetches_nearest);
     }
   }
 

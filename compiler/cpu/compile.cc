@@ -19,6 +19,7 @@ namespace {
 // A kernel is shared by every machine of its target, so these are typical sizes, not measured ones.
 schedule::Machine MachineFor(Target target) {
   return {.lanes = cpu::VectorLanes(target),
+          .nearest_cache_bytes = 48 << 10,
           .private_cache_bytes = 1 << 20,
           .shared_cache_bytes = 32 << 20};
 }

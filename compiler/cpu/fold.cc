@@ -37,7 +37,7 @@ llvm::Value* Fold::Identity() const {
 llvm::Value* Fold::Step(llvm::Value* total, const Values& term, llvm::Value* mask) const {
   llvm::Value* result = term.size() == 2 ? EmitMultiplyAdd(b_, term[0], term[1], total)
                                          : EmitElementwise(b_, Combiner(reduction_), dtype_, dtype_,
-                                                           {total, term[0]});
+                                                           {term[0], total});
   return mask == nullptr ? result : b_.CreateSelect(mask, result, total);
 }
 

@@ -104,10 +104,11 @@ void Stream(VectorBuilder& b, llvm::Value* vector, const Lanes& to) {
 
 void FenceStreams(VectorBuilder& b) { b.CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {}); }
 
-void Prefetch(VectorBuilder& b, llvm::Value* address) {
-  // For reading, into the second-level cache, as data.
-  b.CreateIntrinsic(llvm::Intrinsic::prefetch, {address->getType()},
-                    {address, b.getInt32(0), b.getInt32(2), b.getInt32(1)});
+void Prefetch(VectorBuilder& b, llvm::Value* address, bool into_nearest_cache) {
+  // For reading, with this much locality, as data.
+  b.CreateIntrinsic(
+      llvm::Intrinsic::prefetch, {address->getType()},
+      {address, b.getInt32(0), b.getInt32(into_nearest_cache ? 3 : 2), b.getInt32(1)});
 }
 
 // Interleaving each row with the one half the square below it rotates the bits of (row, lane) by

@@ -35,7 +35,7 @@ llvm::Value* IsAlignedToStream(VectorBuilder& b, DType dtype, llvm::Value* addre
 void Stream(VectorBuilder& b, llvm::Value* vector, const Lanes& to);
 void FenceStreams(VectorBuilder& b);
 
-void Prefetch(VectorBuilder& b, llvm::Value* address);
+void Prefetch(VectorBuilder& b, llvm::Value* address, bool into_nearest_cache);
 
 // Transposes a square of as many vectors as there are lanes.
 void TransposeSquare(VectorBuilder& b, Values& rows);

@@ -22,6 +22,8 @@ namespace kiln::schedule {
 struct Machine {
   // Elements per vector.
   int lanes;
+  // Rows that fit in here, two at a time, are prefetched into it.
+  int64_t nearest_cache_bytes;
   // A nest that touches more than this prefetches its next row.
   int64_t private_cache_bytes;
   // A nest that touches more than this writes its results around the cache.
@@ -104,6 +106,8 @@ struct Block {
   int unroll = 1;
   // Loads whose memory this pass should ask for, without waiting. They may be out of bounds.
   std::vector<Instruction> prefetches;
+  // Whether those go all the way to the nearest cache.
+  bool prefetches_nearest = false;
 };
 
 // Before each row, what `source` would load over the last two loops is copied to where `copy` loads

@@ -20,7 +20,10 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 using Kind = Instruction::Kind;
 
-constexpr Machine kMachine{.lanes = 16, .private_cache_bytes = 1 << 20, .shared_cache_bytes = 1 << 25};
+constexpr Machine kMachine{.lanes = 16,
+                           .nearest_cache_bytes = 1 << 15,
+                           .private_cache_bytes = 1 << 20,
+                           .shared_cache_bytes = 1 << 25};
 
 absl::StatusOr<Schedule> TryScheduling(std::string_view text) {
   const Graph graph = Functionalize(ExpandComposites(ParseGraph(text).value()).value()).value();
@@ -52,8 +55,8 @@ int Temporaries(const Schedule& schedule) {
 }
 
 TEST(ScheduleTest, ContiguousAxesBecomeOneLoop) {
-  const Schedule schedule =
-      ScheduleOf("graph(x: float32[4,5,6], y: float32[120]) { return Add(Reshape(x, shape=[120]), y) }");
+  const Schedule schedule = ScheduleOf(
+      "graph(x: float32[4,5,6], y: float32[120]) { return Add(Reshape(x, shape=[120]), y) }");
   ASSERT_EQ(Nest(schedule).loops.size(), 1);
   EXPECT_EQ(Nest(schedule).loops[0].extent, 120);
 }
@@ -81,7 +84,8 @@ TEST(ScheduleTest, ColumnSumsRideAlongWithRowReductions) {
 }
 
 TEST(ScheduleTest, OneLongRowIsSharedAmongWorkItems) {
-  const Schedule schedule = ScheduleOf("graph(x: float32[2,500000]) { return ReduceSum(x, axis=[0,1]) }");
+  const Schedule schedule =
+      ScheduleOf("graph(x: float32[2,500000]) { return ReduceSum(x, axis=[0,1]) }");
   ASSERT_EQ(schedule.steps.size(), 2);
   EXPECT_GT(Nest(schedule).Items().constant(), 32);
 }
@@ -123,8 +127,8 @@ TEST(ScheduleTest, ViewsOfMatMulOperandsAreStrides) {
 
 TEST(ScheduleTest, UpdatesAreInPlaceUnlessTheOldValueIsStillNeeded) {
   EXPECT_EQ(Temporaries(ScheduleOf("graph(x: float32[8,8]) { update x = Mul(x, 2) }")), 0);
-  EXPECT_EQ(Temporaries(ScheduleOf("graph(x: float32[8,8]) { update x = Transpose(x, perm=[1,0]) }")),
-            1);
+  EXPECT_EQ(
+      Temporaries(ScheduleOf("graph(x: float32[8,8]) { update x = Transpose(x, perm=[1,0]) }")), 1);
 }
 
 TEST(ScheduleTest, OnlyAProductWithOneUseIsContracted) {
@@ -159,7 +163,8 @@ TEST(ScheduleTest, ADeepChainIsCutIntoBoundedNests) {
 
 TEST(ScheduleTest, RefusesAConvolutionThatTheLibraryLacks) {
   const absl::Status status =
-      TryScheduling("graph(x: float64[1,1,4,4], w: float64[1,1,2,2]) { return Conv2D(x, w) }").status();
+      TryScheduling("graph(x: float64[1,1,4,4], w: float64[1,1,2,2]) { return Conv2D(x, w) }")
+          .status();
   EXPECT_EQ(status.code(), absl::StatusCode::kUnimplemented);
   EXPECT_THAT(status.message(), HasSubstr("Conv2D of type float64"));
 }

@@ -13,7 +13,7 @@ namespace {
 using Kind = Instruction::Kind;
 
 // A value that costs this much is kept for later passes, which costs a store and a load.
-constexpr int kMinKeptCost = 3;
+constexpr int kMinKeptCost = 5;
 
 class Sequencer {
  public:

@@ -82,8 +82,8 @@ void ChooseUnrolling(LoopNest& nest, const Machine& machine) {
   }
 }
 
-// Memory would stand idle during the passes that find the row in the cache. So the longest of those
-// fetches what the others will load from the next row.
+// Memory would stand idle during the passes that find the row in the cache, and hold up the others.
+// So the longest pass fetches all that the next row will load.
 void PrefetchNextRow(LoopNest& nest, const Machine& machine) {
   if (nest.vectors_across_rows || nest.outer_loops == 0 ||
       !MayExceed(nest.bytes_moved, machine.private_cache_bytes)) {
@@ -94,8 +94,10 @@ void PrefetchNextRow(LoopNest& nest, const Machine& machine) {
     if (block.level == Level::kElement) passes.push_back(&block);
   }
   if (passes.size() < 2) return;
-  Block& longest = **std::ranges::max_element(passes.begin() + 1, passes.end(), {},
-                                              [&](const Block* pass) { return Cost(nest, *pass); });
+  Block& longest =
+      **std::ranges::max_element(passes, {}, [&](const Block* pass) { return Cost(nest, *pass); });
+  longest.prefetches_nearest =
+      Estimate(nest.bytes_moved) / Estimate(nest.Rows()) <= machine.nearest_cache_bytes / 2;
 
   const int next_row = nest.outer_loops - 1;
   for (const Block* pass : passes) {

@@ -11,3 +11,17 @@ cc_library(
         "@conda//:absl",
     ],
 )
+
+cc_library(
+    name = "device",
+    testonly = True,
+    srcs = ["device.cc"],
+    hdrs = ["device.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":aarch64",
+        "//proto:kernel",
+        "//runtime",
+        "//runtime/cpu",
+    ],
+)

@@ -1,0 +1,41 @@
+package(default_testonly = True)
+
+cc_library(
+    name = "execute",
+    srcs = ["execute.cc"],
+    hdrs = ["execute.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//compiler:plan",
+        "//compiler/cpu:compile",
+        "//compiler/ir",
+        "//runtime",
+        "//runtime:arena",
+        "//runtime/cpu",
+        "//tests/aarch64:device",
+    ],
+)
+
+cc_library(
+    name = "generator",
+    srcs = ["generator.cc"],
+    hdrs = ["generator.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = ["//compiler/ir"],
+)
+
+cc_test(
+    name = "conformance_test",
+    srcs = [
+        "numerics_test.cc",
+        "random_graphs_test.cc",
+    ],
+    deps = [
+        ":execute",
+        ":generator",
+        "//compiler/ir",
+        "//compiler/reference",
+        "//runtime/cpu",
+        "@conda//:gtest_main",
+    ],
+)
