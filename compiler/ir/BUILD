@@ -47,3 +47,14 @@ cc_library(
         "//tensor:tensor_proto",
     ],
 )
+
+cc_test(
+    name = "ir_test",
+    srcs = ["ir_test.cc"],
+    deps = [
+        ":graph_proto",
+        ":ir",
+        "//proto:graph",
+        "@conda//:gtest_main",
+    ],
+)

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
@@ -262,6 +263,10 @@ class GraphParser {
         arguments.push_back({value});
       }
     }
+    const auto is_real = [](const Argument& x) {
+      return TypeOfNumber(x.number) == DType::kFloat32;
+    };
+    if (others == DType::kBool && std::ranges::any_of(arguments, is_real)) others = DType::kFloat32;
     std::vector<Value> operands;
     for (const auto& [value, number] : arguments) {
       if (!in_.ok()) break;

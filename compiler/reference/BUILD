@@ -39,3 +39,35 @@ cc_library(
         "@conda//:absl",
     ],
 )
+
+[genrule(
+    name = cases,
+    testonly = True,
+    srcs = [
+        "testing/cases.py",
+        "testing/%s.py" % cases,
+    ],
+    outs = [cases + ".txt"],
+    cmd = "$(execpath @test_tools//:python) -B $(execpath testing/%s.py) > $@" % cases,
+    tools = ["@test_tools//:python"],
+) for cases in [
+    "composite_cases",
+    "primitive_cases",
+]]
+
+cc_test(
+    name = "reference_test",
+    srcs = [
+        "compare_test.cc",
+        "numpy_test.cc",
+    ],
+    data = [
+        "composite_cases.txt",
+        "primitive_cases.txt",
+    ],
+    deps = [
+        ":reference",
+        "//compiler/ir",
+        "@conda//:gtest_main",
+    ],
+)

@@ -94,7 +94,9 @@ absl::StatusOr<Value> LayerNorm(Builder& b, Operands x, const Attributes& attrib
 }
 
 // (x, dy, variance, mean, gamma)
-absl::StatusOr<Value> LayerNormGrad(Builder&, Operands x, const Attributes& attributes) {
+absl::StatusOr<Value> LayerNormGrad(Builder& b, Operands x, const Attributes& attributes) {
+  ABSL_RETURN_IF_ERROR(CheckSameShape(b, x[0].shape(), x[1].shape()));
+  ABSL_RETURN_IF_ERROR(CheckBroadcast(b, x[4].shape(), x[0].shape()));
   ABSL_ASSIGN_OR_RETURN(const Axes axes, LayerAxes(x[0], attributes));
   ABSL_ASSIGN_OR_RETURN(const auto wide, Widened(x));
   const Value dy = wide[1], scale = Rsqrt(PerRow(wide[2], x[0], axes) + attributes.Real("epsilon"));
@@ -118,6 +120,7 @@ absl::StatusOr<Value> RmsNorm(Builder& b, Operands x, const Attributes& attribut
 
 // (dy, x, 1 / root mean square, gamma)
 absl::StatusOr<Value> RmsNormGrad(Builder& b, Operands x, const Attributes&) {
+  ABSL_RETURN_IF_ERROR(CheckSameShape(b, x[0].shape(), x[1].shape()));
   ABSL_ASSIGN_OR_RETURN(const Axes axes, GammaAxes(b, x[1], x[3]));
   ABSL_ASSIGN_OR_RETURN(const auto wide, Widened(x));
   const Value scale = PerRow(wide[2], x[1], axes), normal = wide[1] * scale;

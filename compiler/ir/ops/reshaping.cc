@@ -11,6 +11,7 @@ namespace {
 absl::StatusOr<Value> ExpandDims(Builder&, Operands x, const Attributes& attributes) {
   const Axes given = attributes.Ints("axis");
   if (given.empty()) return x[0];
+  if (given.size() > kMaxRank) return Invalid("the rank is above the limit of ", kMaxRank);
   ABSL_ASSIGN_OR_RETURN(const Axes axes, NormalAxes(given, x[0].rank() + given.size()));
   Shape shape = x[0].shape();
   for (const int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
