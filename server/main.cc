@@ -99,6 +99,9 @@ void PrepareProcess() {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
   }
+  // By default an executor's threads would spin for milliseconds after a launch, on the cores that
+  // should be sending its results. This is still enough to bridge the gap between two kernels.
+  if (!getenv("OMP_WAIT_POLICY")) setenv("GOMP_SPINCOUNT", "20000", /*replace=*/0);
   absl::InitializeLog();
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kWarning);
 }

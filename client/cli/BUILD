@@ -26,6 +26,7 @@ cc_library(
         ":commands",
         ":compile",
         ":planning",
+        ":run",
         ":serve",
         ":stats",
     ],
@@ -94,5 +95,22 @@ cc_library(
         "//compiler/frontend",
         "//compiler/ir",
         "//compiler/passes",
+    ],
+)
+
+cc_library(
+    name = "run",
+    srcs = [
+        "run.cc",
+        "run_files.cc",
+        "run_files.h",
+    ],
+    deps = [
+        ":commands",
+        ":server_options",
+        "//client:npy",
+        "//client:session",
+        "//compiler/reference",
+        "//process",
     ],
 )

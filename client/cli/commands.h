@@ -12,6 +12,7 @@ namespace kiln {
 absl::Status CompileCommand(CommandLine& line);
 absl::Status ExplainCommand(CommandLine& line);
 absl::Status OptCommand(CommandLine& line);
+absl::Status RunCommand(CommandLine& line);
 absl::Status ServeCommand(CommandLine& line);
 absl::Status StatsCommand(CommandLine& line);
 

@@ -26,6 +26,7 @@ constexpr Command kCommands[] = {
     {"compile", "Compile graphs into fused kernels", CompileCommand},
     {"explain", "Show how a graph is fused, and why", ExplainCommand},
     {"opt", "Run passes on a graph and print it as IR text", OptCommand},
+    {"run", "Compile a graph and run it on the server's executor", RunCommand},
     {"serve", "Run a compilation server", ServeCommand},
     {"stats", "Show what a server has done and what it holds", StatsCommand},
 };

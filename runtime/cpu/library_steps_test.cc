@@ -114,7 +114,7 @@ class LibraryStepTest : public testing::Test {
     });
   }
 
-  std::mt19937 random_{static_cast<uint32_t>(1 + GTEST_FLAG_GET(random_seed))};
+  std::mt19937 random_{1};
 };
 
 TEST_F(LibraryStepTest, MatMul) {
