@@ -117,6 +117,16 @@ TEST(Reader, TakesOptionsAsAttributesOrOperands) {
               ElementsAre(21));
 }
 
+TEST(Reader, TakesCompositesFromTheOpTable) {
+  const std::string x = T("x", "[2]"), t = T("t", "[4]"), c = T("c", "[4]"),
+                    a = T("a", "[1]", "", "int64");
+  const List ops = {Call(t, "Tile", {x, Number("[2]", "int64")}),
+                    Call(c, "CumSum", {t, Number("0", "int64")}, {Option("reverse", "true")}),
+                    Call(a, "Argmax", {t}, {Option("axis", "0")})};
+  EXPECT_THAT(RunCounting(Dump({x}, ops, {c, a})),
+              ElementsAre(Values{6, 5, 3, 2}, Values{1}, Values{1, 2}));
+}
+
 TEST(Reader, TakesFloatConditions) {
   const std::string x = T("x", "[3]"), c = T("c", "[3]"), y = T("y", "[3]");
   const List ops = {Call(c, "Greater", {x, Number("1.5")}),
