@@ -5,7 +5,11 @@ cc_test(
         "//compiler:plan",
         "//compiler/info",
         "//compiler/ir",
+        "//compiler/ir:graph_proto",
+        "//compiler/passes",
+        "//compiler/reference",
         "//examples:transformer",
+        "//tests/conformance:generator",
         "@conda//:gtest_main",
     ],
 )
