@@ -74,7 +74,9 @@ llvm::Value* Load(VectorBuilder& b, const Lanes& from) {
 void Store(VectorBuilder& b, llvm::Value* vector, const Lanes& to) {
   if (to.dtype == DType::kBool) vector = b.CreateZExt(vector, b.VectorOf(b.getInt8Ty()));
   const llvm::Align alignment = Alignment(to.dtype);
-  if (IsConstant(to.spacing, 0)) {
+  // Left to itself, LLVM 22 turns a truncating store of one lane into a store of the wider type.
+  const bool is_one_lane = to.mask == FirstLanes(b, b.getInt64(1));
+  if (IsConstant(to.spacing, 0) || is_one_lane) {
     b.CreateAlignedStore(b.CreateExtractElement(vector, uint64_t{0}), to.address, alignment);
   } else if (!IsConstant(to.spacing, 1)) {
     b.CreateMaskedScatter(vector, Addresses(b, to), alignment, to.mask);

@@ -19,7 +19,10 @@ cc_library(
         "legalize.h",
         "schedule.h",
     ],
-    visibility = ["//compiler:__subpackages__"],
+    visibility = [
+        "//compiler:__subpackages__",
+        "//tests/fuzz:__pkg__",
+    ],
     deps = [
         "//compiler/ir",
         "//proto:kernel",

@@ -240,6 +240,10 @@ TEST(NumericsTest, IntegersWrapInsideAFusion) {
   Expect({"graph(x: uint8[N]) { return Cast(Add(x, x), dst_type=int16) }", {{128}}, {{0}}});
 }
 
+TEST(NumericsTest, ANarrowedTailStaysWithinItsTensor) {
+  Expect({"graph(x: uint16[N]) { return Div(x, x), Cast(x, dst_type=int8) }", {{7}}, {{1}, {7}}});
+}
+
 TEST(NumericsTest, EmptyAxesAreOrdinary) {
   Expect(
       {"graph(x: float32[N,0]) { return ReduceSum(Exp(x), axis=[1]), Exp(x) }", {{1}}, {{0}, {0}}});

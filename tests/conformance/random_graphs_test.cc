@@ -1,11 +1,13 @@
 // Compiles random graphs in several ways and compares each result with the reference evaluator's.
 // KILN_SEEDS=FIRST:COUNT runs other cases than the quick set.
 
+#include <algorithm>
 #include <cstdlib>
 #include <iostream>
 #include <string>
 #include <vector>
 
+#include "absl/debugging/failure_signal_handler.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -64,8 +66,13 @@ TEST(RandomGraphsTest, AgreeWithTheReferenceEvaluator) {
   uint64_t first, count;
   ASSERT_TRUE(absl::SimpleAtoi(range.first, &first) && absl::SimpleAtoi(range.second, &count));
 
-  int64_t elements = 0, undecided = 0;
-  for (uint64_t seed = first; seed < first + count; ++seed) {
+  static uint64_t seed;
+  absl::InstallFailureSignalHandler({.writerfn = [](const char* line) {
+    if (line == nullptr) std::cerr << "crashed on seed " << seed << "\n";
+  }});
+  int64_t runs = 0;
+  double undecided_shares = 0;
+  for (seed = first; seed < first + count; ++seed) {
     const RandomCase test = GenerateCase(seed);
     const absl::StatusOr<Reference> reference = Evaluate(test.graph, test.inputs);
     ASSERT_TRUE(reference.ok()) << "seed " << seed << ": " << reference.status();
@@ -76,13 +83,14 @@ TEST(RandomGraphsTest, AgreeWithTheReferenceEvaluator) {
                       << Shrink(seed, setting);
         break;
       }
-      elements += comparison->elements;
-      undecided += comparison->undecided;
+      ++runs;
+      undecided_shares += 1.0 * comparison->undecided / std::max<int64_t>(comparison->elements, 1);
     }
   }
-  std::cout << count << " graphs, " << elements << " elements, " << undecided << " undecided\n";
+  std::cout << count << " graphs, " << runs << " runs; on average " << 100 * undecided_shares / runs
+            << "% of a run's elements were undecided\n";
   // Otherwise the error bounds have grown so loose that the test proves little.
-  EXPECT_LE(undecided, elements / 20);
+  EXPECT_LE(undecided_shares / runs, 0.05);
 }
 
 }  // namespace
