@@ -132,6 +132,8 @@ std::pair<double, double> RangeOf(DType dtype, const Needs& needs) {
                                                              : 0x1p24;
     return {0, std::min<double>(needs.index_end, end)};
   }
+  // Such an input is typically a mask, which is then scaled to near the largest float16.
+  if (IsInteger(dtype) && needs.reaches_float16 && !needs.positive) return {0, 2};
   if (IsInteger(dtype)) return {needs.positive ? 1 : IsSigned(dtype) ? -8 : 0, 9};
   const double scale = std::clamp(16384.0 / needs.terms, 0x1p-10, 1.0);
   // Positive values stay below 1, since 1 - beta is a common divisor.
