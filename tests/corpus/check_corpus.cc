@@ -116,7 +116,7 @@ absl::Status CheckOnServer(const Settings& settings, std::vector<File>& kernels)
     if (!file.status.ok()) continue;
     const auto compiled = CheckCompiling(*client, file.content, settings.compile);
     file.status = compiled.status();
-    if (!compiled.ok() || !HostCanRun(target)) continue;
+    if (!compiled.ok() || !(HostCanRun(target) || target == Target::kAarch64)) continue;
     const int64_t bytes = TensorBytes(*compiled);
     if (bytes < settings.min_bytes || bytes > settings.max_bytes) continue;
     file.status = CheckRunning(*client, *compiled);

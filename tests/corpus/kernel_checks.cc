@@ -16,6 +16,9 @@
 #include "compiler/reference/compare.h"
 #include "compiler/reference/evaluate.h"
 #include "compiler/reference/random_inputs.h"
+#include "proto/program.pb.h"
+#include "runtime/loaded_program.h"
+#include "tests/aarch64/device.h"
 #include "tests/corpus/disguise.h"
 
 namespace kiln {
@@ -38,6 +41,31 @@ absl::StatusOr<CompiledProgram> Compile(Client& client, std::string_view kernel_
   ABSL_ASSIGN_OR_RETURN(CompiledProgram compiled, client.Compile(std::move(model), options));
   if (compiled.kernels.size() == 1) return compiled;
   return absl::InternalError(absl::StrCat("it became ", compiled.kernels.size(), " kernels"));
+}
+
+absl::StatusOr<Session::Results> RunOnExecutor(Client& client, const CompiledProgram& compiled,
+                                               std::vector<Tensor> inputs) {
+  ABSL_ASSIGN_OR_RETURN(const auto session, Session::Open(client.connection(), compiled));
+  for (int i = 0; i < compiled.model.user_input_count(); ++i) {
+    ABSL_RETURN_IF_ERROR(session->Upload(i, inputs[i]));
+  }
+  return session->Launch();
+}
+
+absl::StatusOr<Session::Results> RunOnEmulator(Client& client, const CompiledProgram& compiled,
+                                               std::vector<Tensor> inputs) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<CompiledKernel> kernels,
+                        client.GetKernels({compiled.kernels[0].key}, {.code = true}));
+  ABSL_ASSIGN_OR_RETURN(
+      const LoadedProgram program,
+      LoadedProgram::Load(EmulatedAarch64Device(), *compiled.program, {kernels[0].code.get(), 1}));
+  Session::Results results;
+  for (int input : program.signature().updated_inputs) {
+    ABSL_ASSIGN_OR_RETURN(inputs[input], inputs[input].Clone());
+    results.updated_inputs[input] = inputs[input];
+  }
+  ABSL_ASSIGN_OR_RETURN(results.outputs, program.Run(inputs));
+  return results;
 }
 
 }  // namespace
@@ -76,10 +104,10 @@ absl::Status CheckRunning(Client& client, const CompiledProgram& compiled) {
   const Model& model = compiled.model;
   ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> inputs, RandomInputs(model.graph, kSeed));
   std::ranges::copy(model.constants, inputs.begin() + model.user_input_count());
-  ABSL_ASSIGN_OR_RETURN(const auto session, Session::Open(client.connection(), compiled));
-  for (int i = 0; i < model.user_input_count(); ++i)
-    ABSL_RETURN_IF_ERROR(session->Upload(i, inputs[i]));
-  ABSL_ASSIGN_OR_RETURN(const Session::Results results, session->Launch());
+  const bool is_emulated =
+      compiled.program->target() == Name(Target::kAarch64) && !HostCanRun(Target::kAarch64);
+  ABSL_ASSIGN_OR_RETURN(const Session::Results results,
+                        (is_emulated ? RunOnEmulator : RunOnExecutor)(client, compiled, inputs));
   ABSL_ASSIGN_OR_RETURN(const Reference reference, Evaluate(model.graph, inputs));
   for (const auto& [input, tensor] : results.updated_inputs) inputs[input] = tensor;
   ABSL_ASSIGN_OR_RETURN(const Comparison comparison, Compare(reference, results.outputs, inputs));
