@@ -23,6 +23,12 @@ cc_library(
 )
 
 cc_library(
+    name = "ascend_abi",
+    hdrs = ["ascend_abi.h"],
+    deps = [":tensor"],
+)
+
+cc_library(
     name = "tensor_proto",
     srcs = ["tensor_proto.cc"],
     hdrs = [
