@@ -32,23 +32,34 @@ def _conda_impl(ctx):
 
 _conda = repository_rule(_conda_impl, attrs = {"llvm_components": attr.string_list()})
 
-def _test_tools_impl(ctx):
-    ctx.watch(Label("//bazel:env/test.txt"))
-    install = ctx.execute([ctx.path(Label("//bazel:environment")), "test"], timeout = 3600)
+def _install(ctx, environment):
+    ctx.watch(Label("//bazel:env/%s.txt" % environment))
+    install = ctx.execute([ctx.path(Label("//bazel:environment")), environment], timeout = 3600)
     if install.return_code:
         fail(install.stderr)
+    return install.stdout.strip()
+
+def _test_tools_impl(ctx):
+    prefix = _install(ctx, "test")
     for tool in ctx.attr.tools:
-        ctx.symlink("%s/bin/%s" % (install.stdout.strip(), tool), tool)
+        ctx.symlink("%s/bin/%s" % (prefix, tool), tool)
     ctx.file("BUILD", "exports_files(%r)\n" % ctx.attr.tools)
 
 _test_tools = repository_rule(_test_tools_impl, attrs = {"tools": attr.string_list()})
+
+def _ascend_impl(ctx):
+    prefix = _install(ctx, "ascend")
+    ctx.symlink(prefix + "/include", "include")
+    ctx.template("BUILD", Label("//bazel:ascend.BUILD"), {"%{prefix}": prefix}, executable = False)
+
+_ascend = repository_rule(_ascend_impl)
 
 def _rules(names, body):
     return "".join(["def {0}(**kwargs):\n    {1}\n".format(name, body.format(name)) for name in names])
 
 # buildifier: disable=unnamed-macro
 def kiln_repositories():
-    """Declares @conda, @test_tools, and stand-ins for the rule sets that Bazel would download."""
+    """Declares @conda, @test_tools, @ascend, and stand-ins for the rule sets that Bazel would download."""
     _conda(name = "conda", llvm_components = [
         "aarch64codegen",
         "aarch64desc",
@@ -57,6 +68,7 @@ def kiln_repositories():
         "x86desc",
     ])
     _test_tools(name = "test_tools", tools = ["grpcurl", "python", "qemu-execve-aarch64"])
+    _ascend(name = "ascend")
     _files(name = "rules_cc", files = {
         "cc/BUILD": "",
         "cc/defs.bzl": _rules(

@@ -13,6 +13,7 @@ def _tidy_impl(target, ctx):
     flags.add_all(ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts)
     flags.add_all(getattr(ctx.rule.attr, "copts", []))
     flags.add_all(context.quote_includes, before_each = "-iquote")
+    flags.add_all(context.system_includes, before_each = "-isystem")
     flags.add_all(depset(transitive = [context.defines, context.local_defines]), format_each = "-D%s")
 
     verdicts = []
