@@ -8,6 +8,7 @@ cc_binary(
         "//compiler/ir:graph_proto",
         "//examples:transformer",
         "//proto:graph",
+        "//server/worker:allocator",
         "@conda//:absl",
         "@conda//:benchmark",
     ],

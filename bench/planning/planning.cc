@@ -3,7 +3,9 @@
 //
 //   ./bazelw run //bench/planning
 
+#include <malloc.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -25,6 +27,7 @@
 #include "compiler/plan.h"
 #include "examples/transformer.h"
 #include "proto/graph.pb.h"
+#include "server/worker/allocator.h"
 
 namespace kiln {
 namespace {
@@ -59,32 +62,48 @@ Graph Layers(int nodes) {
   return step(nodes / nodes_per_layer + 1);
 }
 
-// The process's so far: run one benchmark alone to see its own.
-double PeakMebibytes() {
-  rusage usage;
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss / 1024.0;
+// What a request costs: a worker that has never seen the graph reads it and plans it, once.
+void PlanOnce(benchmark::State& state, Graph (*make)(int nodes)) {
+  const std::string bytes = [&] {
+    v1::Graph proto;
+    ToProto(Canonicalize(make(state.range(0))).graph, &proto);
+    return proto.SerializeAsString();
+  }();
+  malloc_trim(0);
+  for (auto _ : state) {
+    const pid_t worker = fork();
+    if (worker == 0) {
+      const Graph graph = DecodeGraph(bytes, GraphFormat::kBinaryProto).value();
+      _exit(PlanGraph(Canonicalize(graph).graph, Target::kAvx512, {}).ok() ? 0 : 1);
+    }
+    int status;
+    rusage usage;
+    CHECK(wait4(worker, &status, 0, &usage) == worker && status == 0);
+    state.counters["peak_MiB"] = usage.ru_maxrss / 1024.0;
+  }
 }
 
-void Plan(benchmark::State& state, Graph (*make)(int nodes)) {
+// The passes alone, again and again, so that a graph that fits in the cache stays there.
+void PlanRepeatedly(benchmark::State& state, Graph (*make)(int nodes)) {
   const Graph graph = Canonicalize(make(state.range(0))).graph;
   for (auto _ : state) {
-    const kiln::Plan plan = PlanGraph(graph, Target::kAvx512, {}).value();
+    const Plan plan = PlanGraph(graph, Target::kAvx512, {}).value();
     state.counters["launches"] = plan.program.launches_size();
     state.counters["kernels"] = plan.kernels.size();
   }
   state.counters["nodes"] = graph.size();
-  state.counters["peak_MiB"] = PeakMebibytes();
 }
 
-BENCHMARK_CAPTURE(Plan, small, Chain)->Arg(32)->Unit(benchmark::kMicrosecond);
+BENCHMARK_CAPTURE(PlanRepeatedly, small, Chain)->Arg(32)->Unit(benchmark::kMicrosecond);
 
-// From small to large, since the peak of memory only grows.
 void RegisterPlans() {
-  for (int nodes : {10'000, 100'000}) {
+  for (auto [way, plan] :
+       {std::pair("PlanOnce/", &PlanOnce), {"PlanRepeatedly/", PlanRepeatedly}}) {
     for (auto [name, make] : {std::pair("chain", &Chain), {"fan", Fan}, {"layers", Layers}}) {
-      benchmark::RegisterBenchmark(absl::StrCat("Plan/", name), Plan, make)
-          ->Arg(nodes)
+      benchmark::RegisterBenchmark(absl::StrCat(way, name), plan, make)
+          ->Arg(10'000)
+          ->Arg(100'000)
+          ->UseRealTime()
           ->Unit(benchmark::kMillisecond);
     }
   }
@@ -135,6 +154,7 @@ BENCHMARK(RefuseNodes)->Unit(benchmark::kMicrosecond);
 }  // namespace kiln
 
 int main(int argc, char** argv) {
+  kiln::TuneAllocatorForCompiling();
   benchmark::Initialize(&argc, argv);
   kiln::RegisterPlans();
   benchmark::RunSpecifiedBenchmarks();

@@ -21,15 +21,12 @@ cc_library(
         ],
     ) + ["scanner.h"],
     hdrs = glob(
-        [
-            "*.h",
-            "ops/device_format.h",
-        ],
+        ["*.h"],
         exclude = [
             "graph_proto.h",
             "scanner.h",
         ],
-    ),
+    ) + ["ops/device_format.h"],
     deps = [
         "//tensor",
         "@conda//:absl",

@@ -19,6 +19,7 @@ cc_library(
         "//server:__pkg__",
     ],
     deps = [
+        ":allocator",
         ":job",
         "//compiler:plan",
         "//compiler/cpu:compile",
@@ -31,4 +32,10 @@ cc_library(
         "//server/cache:record",
         "@conda//:absl",
     ],
+)
+
+cc_library(
+    name = "allocator",
+    hdrs = ["allocator.h"],
+    visibility = ["//bench/planning:__pkg__"],
 )

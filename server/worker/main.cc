@@ -1,21 +1,18 @@
 // kiln-worker MAX_NODES [warm]: does the server's jobs, one at a time, until the server hangs up.
 
-#include <malloc.h>
-
 #include <string_view>
 
 #include "absl/log/check.h"
 #include "absl/strings/numbers.h"
 #include "process/child_process.h"
+#include "server/worker/allocator.h"
 #include "server/worker/run_job.h"
 
 int main(int argc, char** argv) {
   kiln::Channel& server = kiln::ConnectToParent();
   int max_nodes = 0;
   CHECK(argc > 1 && absl::SimpleAtoi(argv[1], &max_nodes));
-  // Memory that one compile frees, the next would have to fault in again.
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
-  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  kiln::TuneAllocatorForCompiling();
   if (argc > 2) kiln::WarmUp();
 
   std::string reply;

@@ -39,7 +39,21 @@ def specials(dtype: str) -> np.ndarray:
     if dtype not in FLOATS:
         return samples(dtype, 6)
     limits = ml_dtypes.finfo(dtype)
-    values = [0, 0.3, 0.5, 1, 1.5, 2, 2.5, 7, 89, 3e4, limits.smallest_subnormal, limits.max, np.inf]
+    values = [
+        0,
+        0.3,
+        0.5,
+        1,
+        1.5,
+        2,
+        2.5,
+        7,
+        89,
+        3e4,
+        limits.smallest_subnormal,
+        limits.max,
+        np.inf,
+    ]
     magnitudes = np.array(values, "float64")
     return np.concatenate([magnitudes, -magnitudes, [np.nan]]).astype(dtype)
 
@@ -106,5 +120,9 @@ def case(
         dtypes = [dtype or inputs[0].dtype.name] * len(results) if isinstance(dtype, str) else dtype
         wanted = [_round(result, name) for result, name in zip(results, dtypes, strict=True)]
         bounded = [array for want in wanted for array in (want, _bound(want, ulps, floor))]
-    names = ", ".join(f"{name}: {_type(array)}" for name, array in zip("abcdefghijkl", inputs))
-    print(f"graph({names}) {{ return {expression} }}", _literals(inputs), _literals(bounded), sep="\n")
+    names = ", ".join(
+        f"{name}: {_type(array)}" for name, array in zip("abcdefghijkl", inputs, strict=False)
+    )
+    print(
+        f"graph({names}) {{ return {expression} }}", _literals(inputs), _literals(bounded), sep="\n"
+    )

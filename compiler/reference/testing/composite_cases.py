@@ -85,11 +85,20 @@ def activations(dtype: str) -> None:
         near(f"{op}(a, b)", lambda a, b: gradient(f, inverse(a), b), p, dy)
     near("ReluGrad(a, b)", lambda a, b: a * (b > 0), dy, x)
     for op, f in (("MaximumGrad", np.maximum), ("MinimumGrad", np.minimum)):
-        both = lambda a, b, c: (gradient(partial(f, b), a, c), gradient(partial(f, a), b, c))
+
+        def both(a, b, c):
+            return (gradient(partial(f, b), a, c), gradient(partial(f, a), b, c))
+
         near(f"{op}(a, b, c)", both, x[:, :1], p[0], dy)
-    loss = lambda z, a: -z * np.log(sigmoid(a)) - (1 - z) * np.log(1 - sigmoid(a))
+
+    def loss(z, a):
+        return -z * np.log(sigmoid(a)) - (1 - z) * np.log(1 - sigmoid(a))
+
     op = "SigmoidCrossEntropyWithLogits"
-    pair = lambda a, b, c: (loss(b, a), gradient(partial(loss, b), a, c))
+
+    def pair(a, b, c):
+        return (loss(b, a), gradient(partial(loss, b), a, c))
+
     near(f"{op}(a, b), {op}Grad(a, b, c)", pair, x, p, dy)
     image = normal(2, 4, 4, dtype=dtype)
     near("BiasAdd(a, b), BiasAddGrad(a)", lambda a, b: (a + b[:, None], a.sum((0, 2))), image, p[0])
@@ -116,18 +125,26 @@ def reshaping() -> None:
     }
     for expression, formula in views.items():
         case(expression, formula, x)
-    for begin, end, step in itertools.product([-9, -2, 0, 3, 9], [-9, -1, 0, 4, 2**63 - 1], [1, 3, -2]):
+    for begin, end, step in itertools.product(
+        [-9, -2, 0, 3, 9], [-9, -1, 0, 4, 2**63 - 1], [1, 3, -2]
+    ):
         cut = f"StridedSlice(a, begin={begin}, end={end}, strides={step})"
         case(cut, lambda a: a[begin:end:step], x[0, 0])
 
 
 def indexing() -> None:
     x, indices = normal(3, 4, 2), np.array([[2, 0], [1, 3], [0, 1]], "int32")
-    hot = lambda a: np.where(a[..., None] == np.arange(3), 5, -1)
+
+    def hot(a):
+        return np.where(a[..., None] == np.arange(3), 5, -1)
+
     both = "OneHot(a, 5.0, -1.0, depth=3, axis=1), OneHotExt(a, 5.0, -1.0, depth=3)"
     case(both, lambda a: (hot(a).swapaxes(1, 2), hot(a)), indices, dtype="float32")
     case("GatherNd(a, b)", lambda a, b: a[b[:, 0], b[:, 1]], x, indices)
-    along = lambda a, b: np.take_along_axis(a[:2], b, 1)
+
+    def along(a, b):
+        return np.take_along_axis(a[:2], b, 1)
+
     case("GatherD(a, b, axis=1)", along, x, np.stack([indices, -indices]))
 
 
@@ -136,14 +153,20 @@ def reductions(dtype: str) -> None:
     means = "ReduceMean(a), ReduceMean(a, axis=0, keep_dims=true), MeanExt(a, axis=1)"
     near(means, lambda a: (a.mean(), a.mean(0, keepdims=True), a.mean(1)), x)
     near("CumSum(a, axis=1)", lambda a: a.cumsum(1), x)
-    from_the_end = lambda a: a[::-1].cumsum(0)[::-1] - a
+
+    def from_the_end(a):
+        return a[::-1].cumsum(0)[::-1] - a
+
     near("CumSum(a, exclusive=true, reverse=true)", from_the_end, x)
     case("Max(a), Min(a)", lambda a: (a.max(), a.min()), x)
     x[0, [2, 5]], x[1, [3, 4]], x[2, [1, 6]] = 9, np.nan, -9
     case("Argmax(a), Argmin(a, axis=0)", lambda a: (a.argmax(1), a.argmin(0)), x, dtype="int32")
     positions = "ArgMaxExt(a), ArgMaxExt(a, dim=0, keepdim=true)"
     case(positions, lambda a: (a.argmax(), a.argmax(0, keepdims=True)), x, dtype="int64")
-    extremes = lambda a: (a.argmax(1), a.max(1), a.argmin(0), a.min(0))
+
+    def extremes(a):
+        return (a.argmax(1), a.max(1), a.argmin(0), a.min(0))
+
     case("ArgMaxWithValue(a, axis=1), ArgMinWithValue(a)", extremes, x, dtype=["int64", dtype] * 2)
     truths = np.array([[True, False], [True, True], [False, False]])
     case("ReduceAll(a, axis=1), ReduceAny(a, axis=1)", lambda a: (a.all(1), a.any(1)), truths)
@@ -155,13 +178,26 @@ def softmaxes(dtype: str) -> None:
     near("Softmax(a, axis=0), LogSoftmax(a)", lambda a: (softmax(a, 0), np.log(softmax(a))), x)
     case("Softmax(a)", lambda a: np.eye(4096)[-1], np.array([-np.inf] * 4095 + [0], dtype))
     labels = np.array([4, 0, 2], "int32")
-    loss = lambda a: -np.log(softmax(a)[np.arange(3), labels]).mean()
+
+    def loss(a):
+        return -np.log(softmax(a)[np.arange(3), labels]).mean()
+
     op = "SparseSoftmaxCrossEntropyWithLogits"
-    near(f"{op}(a, b), {op}(a, b, is_grad=true)", lambda a, _: (loss(a), gradient(loss, a, 1)), x, labels)
+    near(
+        f"{op}(a, b), {op}(a, b, is_grad=true)",
+        lambda a, _: (loss(a), gradient(loss, a, 1)),
+        x,
+        labels,
+    )
     if dtype == "float32":
         near("SoftmaxBackward(b, Softmax(a))", partial(gradient, softmax), x, dy)
         near("SoftmaxGradExt(b, Softmax(a), 2)", lambda a, b: 2 * gradient(softmax, a, b), x, dy)
-        near("LogSoftmaxGrad(LogSoftmax(a), b)", partial(gradient, lambda a: np.log(softmax(a))), x, dy)
+        near(
+            "LogSoftmaxGrad(LogSoftmax(a), b)",
+            partial(gradient, lambda a: np.log(softmax(a))),
+            x,
+            dy,
+        )
 
 
 def norms(dtype: str) -> None:
@@ -177,24 +213,72 @@ def norms(dtype: str) -> None:
         )
 
     layer = partial(standardize, axes=(1, 2))
-    moments = lambda a: (a.mean((1, 2), keepdims=True), a.var((1, 2), keepdims=True))
-    mixed("LayerNorm(a, b, c, epsilon=0.01)", lambda a, b, c: (layer(a) * b + c, *moments(a)), x, gamma, beta)
-    statistic = "TupleGetItem(LayerNorm(a, b, b), index={})".format
-    mixed(f"LayerNormGrad(a, c, {statistic(2)}, {statistic(1)}, b, epsilon=0.01)", gradients(layer), x, gamma, dy)
 
-    scale = lambda a: (np.mean(a * a, -1, keepdims=True) + 1e-6) ** -0.5
-    near("RmsNorm(a, b)", lambda a, b: (a * scale(a) * b, scale(a)), x, gamma, dtype=[dtype, "float32"])
-    backward = lambda *inputs: gradients(lambda a: a * scale(a))(*inputs)[:2]
-    near("RmsNormGrad(c, a, TupleGetItem(RmsNorm(a, b), index=1), b)", backward, x, gamma, dy, dtype=[dtype, "float32"])
+    def moments(a):
+        return (a.mean((1, 2), keepdims=True), a.var((1, 2), keepdims=True))
+
+    mixed(
+        "LayerNorm(a, b, c, epsilon=0.01)",
+        lambda a, b, c: (layer(a) * b + c, *moments(a)),
+        x,
+        gamma,
+        beta,
+    )
+    statistic = "TupleGetItem(LayerNorm(a, b, b), index={})".format
+    mixed(
+        f"LayerNormGrad(a, c, {statistic(2)}, {statistic(1)}, b, epsilon=0.01)",
+        gradients(layer),
+        x,
+        gamma,
+        dy,
+    )
+
+    def scale(a):
+        return (np.mean(a * a, -1, keepdims=True) + 1e-6) ** -0.5
+
+    near(
+        "RmsNorm(a, b)",
+        lambda a, b: (a * scale(a) * b, scale(a)),
+        x,
+        gamma,
+        dtype=[dtype, "float32"],
+    )
+
+    def backward(*inputs):
+        return gradients(lambda a: a * scale(a))(*inputs)[:2]
+
+    near(
+        "RmsNormGrad(c, a, TupleGetItem(RmsNorm(a, b), index=1), b)",
+        backward,
+        x,
+        gamma,
+        dy,
+        dtype=[dtype, "float32"],
+    )
 
     batch, options = partial(standardize, axes=(0, 1)), 'epsilon=0.01, format="NHWC"'
     mean, variance = x.astype("float32").mean((0, 1)), x.astype("float32").var((0, 1))
-    frozen = lambda a: (a - mean) / np.sqrt(variance + 0.01)
+
+    def frozen(a):
+        return (a - mean) / np.sqrt(variance + 0.01)
+
     for training, f in enumerate([frozen, batch]):
         call = f"BatchNormGrad(c, a, b, d, e, is_training={training}, {options})"
         mixed(call, lambda *inputs: gradients(f)(*inputs[:3]), x, gamma, dy, mean, variance)
-    infer = lambda a, b, c, d, e: (frozen(a) * b + c, b, c, d, e)
-    near(f"BatchNorm(a, b, c, d, e, {options})", infer, x, gamma, beta, mean, variance, dtype=[dtype] + ["float32"] * 4)
+
+    def infer(a, b, c, d, e):
+        return (frozen(a) * b + c, b, c, d, e)
+
+    near(
+        f"BatchNorm(a, b, c, d, e, {options})",
+        infer,
+        x,
+        gamma,
+        beta,
+        mean,
+        variance,
+        dtype=[dtype] + ["float32"] * 4,
+    )
 
     def train(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray, e: np.ndarray) -> tuple:
         running = 0.9 * d + 0.1 * a.mean((0, 1)), 0.9 * e + 0.1 * a.var((0, 1), ddof=1)
@@ -209,8 +293,13 @@ def optimizers(dtype: str) -> None:
     v = positive(5, dtype=dtype)
     near("AssignAdd(a, c), AssignSub(b, c)", lambda a, b, c: (a + c, b - c) * 2, w, m, g)
     for nesterov in (0, 1):
-        step = lambda m, g: (m / 2 + g) / 2 + g if nesterov else m / 2 + g
-        momentum = lambda w, m, g: (w - step(m, g) / 4, w - step(m, g) / 4, m / 2 + g)
+
+        def step(m, g):
+            return (m / 2 + g) / 2 + g if nesterov else m / 2 + g
+
+        def momentum(w, m, g):
+            return (w - step(m, g) / 4, w - step(m, g) / 4, m / 2 + g)
+
         near(f"ApplyMomentum(a, b, 0.25, c, 0.5, use_nesterov={nesterov})", momentum, w, m, g)
 
     def moments(f: Callable) -> Callable:
@@ -218,17 +307,28 @@ def optimizers(dtype: str) -> None:
 
     adam = moments(lambda w, m, v: (w - 0.25 * np.sqrt(0.375) / 0.5 * m / (v**0.5 + 0.5), m, v) * 2)
     near("Adam(a, b, c, 0.5, 0.625, 0.25, 0.75, 0.875, 0.5, d)", adam, w, m, v, g)
-    decayed = lambda w, m, v: w - 0.25 * (m / (v**0.5 + 0.5) + 2 * w)
+
+    def decayed(w, m, v):
+        return w - 0.25 * (m / (v**0.5 + 0.5) + 2 * w)
+
     call = "AdamWeightDecay(a, b, c, 0.25, 0.75, 0.875, 0.5, 2, d)"
     near(call, moments(lambda w, m, v: (decayed(w, m, v), m, v) * 2), w, m, v, g)
     betas = "0.75, 0.25, 0.875, 0.125"
     call = f"AdamApplyOneWithDecay(d, c, b, a, 0.25, {betas}, 2, 0.5)"
     near(call, moments(lambda w, m, v: (v, m, decayed(w, m, v))), w, m, v, g)
-    lamb = lambda w, m, v: m / (1 - 0.75**3) / (np.sqrt(v / (1 - 0.875**3)) + 0.5) + 2 * w
+
+    def lamb(w, m, v):
+        return m / (1 - 0.75**3) / (np.sqrt(v / (1 - 0.875**3)) + 0.5) + 2 * w
+
     call = f"LambApplyOptimizerAssign(d, c, b, a, {betas}, 0.5, 3, 1, 2)"
     near(call, moments(lambda w, m, v: (lamb(w, m, v), v, m, m, v)), w, m, v, g)
     for norm, trust in ((0, 1), (6, 3)):
-        near(f"LambApplyWeightAssign({norm}, 2, 0.25, b, a)", lambda w, g: (w - trust * g / 4,) * 2, w, g)
+        near(
+            f"LambApplyWeightAssign({norm}, 2, 0.25, b, a)",
+            lambda w, g: (w - trust * g / 4,) * 2,
+            w,
+            g,
+        )
 
 
 def fallbacks() -> None:
@@ -236,15 +336,30 @@ def fallbacks() -> None:
     alphas = "AddExt(a, b, int64(2)), SubExt(a, b, c), AddExt(a, b, 0.5), SubExt(a, b)"
     case(alphas, lambda *_: ([21, 42], [-19, -38], [6, 12], [-9, -18]), x, y, scalar(2))
     case("AddExt(a, 1, b)", lambda a, b: b, np.array(0), np.array(2**53 + 1))
-    case("AddExt(a, b, int64(3))", lambda a, b: a + 3 * b, whole, y.astype("float16"), dtype="float16")
+    case(
+        "AddExt(a, b, int64(3))",
+        lambda a, b: a + 3 * b,
+        whole,
+        y.astype("float16"),
+        dtype="float16",
+    )
     case("AddExt(a, b, true)", np.logical_or, np.array([[False], [True]]), np.array([False, True]))
     small = np.array([[100, 90], [80, 70]], "int8")
     case("SumExt(a, axis=0), ProdExt(a)", lambda a: (a.sum(0), a.prod()), small, dtype="int64")
-    typed = "SumExt(a, dtype=float32), OnesLikeExt(a, dtype=float32), ZerosLikeExt(a, dtype=float32)"
+    typed = (
+        "SumExt(a, dtype=float32), OnesLikeExt(a, dtype=float32), ZerosLikeExt(a, dtype=float32)"
+    )
     case(typed, lambda a: (a.sum(), a**0, a * 0), small, dtype="float32")
-    divisions = 'DivMod(a, 2), DivMod(a, 2, rounding_mode="floor"), DivMod(a, 2, rounding_mode="trunc")'
+    divisions = (
+        'DivMod(a, 2), DivMod(a, 2, rounding_mode="floor"), DivMod(a, 2, rounding_mode="trunc")'
+    )
     for a in (whole, scalar(whole)):
-        case(divisions, lambda a: (a / 2, a // 2, np.trunc(a / 2)), a, dtype=["float32"] + [a.dtype.name] * 2)
+        case(
+            divisions,
+            lambda a: (a / 2, a // 2, np.trunc(a / 2)),
+            a,
+            dtype=["float32"] + [a.dtype.name] * 2,
+        )
     clamps = "ClampScalar(a, int64(-1), 2), ClampTensor(a, 2, has_min=false)"
     case(clamps, lambda a: (np.clip(a, -1, 2), np.minimum(a, 2)), specials("float32"))
     shapes = [(4,), (3, 4), (2, 1, 3, 4)], [(4,), (4, 5), (6, 4, 5)]

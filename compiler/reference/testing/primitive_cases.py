@@ -39,7 +39,13 @@ def maximum(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def unary() -> None:
-    exact = {"Floor": np.floor, "Ceil": np.ceil, "Round": np.rint, "Trunc": np.trunc, "Sqrt": np.sqrt}
+    exact = {
+        "Floor": np.floor,
+        "Ceil": np.ceil,
+        "Round": np.rint,
+        "Trunc": np.trunc,
+        "Sqrt": np.sqrt,
+    }
     near = {
         "Rsqrt": lambda x: 1 / np.sqrt(x),
         "Exp": np.exp,
@@ -136,10 +142,15 @@ def reductions() -> None:
     ]
     for op, function, dtypes, ulps in ops:
         for dtype, axes in itertools.product(dtypes, [(0,), (2,), (0, 2), ()]):
-            formula = lambda a: function(a, axes or None, keepdims=len(axes) == 2)
+
+            def formula(a):
+                return function(a, axes or None, keepdims=len(axes) == 2)
+
             options = f"axis={list(axes)}, keep_dims={int(len(axes) == 2)}"
             case(f"{op}(a, {options})", formula, samples(dtype, 3, 2, 5), ulps=ulps, floor=1)
-    every = "ReduceSum(a, axis=1), ReduceProd(a, axis=1), ReduceMax(a, axis=1), ReduceMin(a, axis=1)"
+    every = (
+        "ReduceSum(a, axis=1), ReduceProd(a, axis=1), ReduceMax(a, axis=1), ReduceMin(a, axis=1)"
+    )
     case(every, lambda a: ([0], [1], [-np.inf], [np.inf]), normal(1, 0))
     case(every, lambda a: ([0], [1], [-128], [127]), samples("int8", 1, 0))
     case(every, lambda a: (np.full(33, np.nan),) * 4, np.where(np.eye(33), np.nan, normal(33, 33)))
@@ -148,7 +159,7 @@ def reductions() -> None:
 def convolve(x: np.ndarray, w: np.ndarray) -> np.ndarray:
     padded = np.pad(x, [(0, 0), (0, 0), (1, 0), (2, 1)])
     windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))[:, :, ::2, :, :, ::2]
-    halves = zip(np.split(windows, 2, 1), np.split(w, 2))
+    halves = zip(np.split(windows, 2, 1), np.split(w, 2), strict=False)
     return np.concatenate([np.einsum("nchwij,ocij->nohw", *half) for half in halves], 1)
 
 
