@@ -1,6 +1,7 @@
 #include "client/cli/run_files.h"
 
 #include <algorithm>
+#include <memory>
 #include <set>
 #include <string_view>
 
@@ -38,6 +39,13 @@ int InputNamedBy(std::string_view option, const Model& model) {
     if (best < 0 || name.size() > model.graph[best].name.size()) best = i;
   }
   return best;
+}
+
+// Kernel info declares a scalar as [] in one place and as [1] in another, so either is taken.
+Tensor AsDeclared(const Tensor& tensor, const Shape& declared) {
+  const auto is_scalar = [](const Shape& shape) { return shape.empty() || shape == Shape{1}; };
+  if (!is_scalar(declared) || !is_scalar(tensor.type().shape)) return tensor;
+  return {{tensor.dtype(), declared}, {std::make_shared<Tensor>(tensor), tensor.data()}};
 }
 
 std::set<std::string> SymbolsOf(const Graph& graph) {
@@ -86,7 +94,9 @@ absl::StatusOr<std::map<int, Tensor>> ReadInputs(const Model& model,
                        "expected NAME=FILE.npy for one of the inputs " + ListInputs(model));
     }
     if (given.contains(input)) return BadOption("--input", option, "that input is given twice");
-    ABSL_ASSIGN_OR_RETURN(given[input], ReadNpy(option.substr(model.graph[input].name.size() + 1)));
+    const Node& node = model.graph[input];
+    ABSL_ASSIGN_OR_RETURN(const Tensor tensor, ReadNpy(option.substr(node.name.size() + 1)));
+    given[input] = AsDeclared(tensor, node.shape());
   }
   return given;
 }

@@ -80,6 +80,9 @@ absl::StatusOr<Model> Load(const std::filesystem::path& path) {
   ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxGraphBytes));
   ABSL_ASSIGN_OR_RETURN(const GraphFormat format, DetectFormat(extension, bytes));
   ABSL_ASSIGN_OR_RETURN(Graph graph, DecodeGraph(bytes, format));
+  // Every field of a proto is optional, so `{}` would pass for a graph.
+  if (graph.nodes.empty())
+    return absl::InvalidArgumentError("the graph has no inputs and no nodes");
   if (std::ranges::any_of(graph.nodes, NeedsBody)) {
     ABSL_ASSIGN_OR_RETURN(graph, LoadBodies(graph, path.parent_path()));
   }

@@ -76,6 +76,7 @@ TEST(LoadModel, NamesTheFileInErrors) {
   EXPECT_THAT(Error("absent.kiln"), StartsWith("absent.kiln: cannot open"));
   EXPECT_EQ(Error("net.ONNX"), "net.ONNX: .onnx files are not supported yet");
   EXPECT_THAT(Error(Save("empty.pb", "")), HasSubstr("is empty"));
+  EXPECT_THAT(Error(Save("bare.json", "{}")), HasSubstr("no inputs and no nodes"));
   EXPECT_THAT(Error(Save("other.pb", "\x08\x01")), HasSubstr("not a binary kiln.v1.Graph"));
   EXPECT_THAT(Error(Save("wide.json", "\xFF\xFE{")), HasSubstr("UTF-16"));
   EXPECT_THAT(Error(testing::TempDir()), HasSubstr("cannot read"));

@@ -22,6 +22,8 @@ cc_library(
         "op_call.h",
         "op_reader.cc",
         "op_reader.h",
+        "op_rules.cc",
+        "op_rules.h",
         "reader.cc",
         "symbols.cc",
         "symbols.h",

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/info/op_call.h"
 #include "compiler/ir/ops/device_format.h"
+#include "compiler/ir/ops/formulas.h"
 
 namespace kiln::info {
 namespace {
@@ -53,8 +54,14 @@ Value AddBias(Value x, Value bias, int axis) {
   return x + Reshape(Cast(bias, x.dtype()), shape);
 }
 
-bool Flag(const OpCall& call, std::string_view name, std::string_view other_name) {
-  return (call.Option(name).is_null() ? call.Option(other_name) : call.Option(name)).integer() != 0;
+// The libraries multiply only floats, so integers go through the composite that takes any number.
+absl::StatusOr<Value> Multiply(const OpCall& call, Value left, Value right) {
+  if (IsFloat(left.dtype())) return call.Add(Op::kMatMul, {left, right});
+  const auto factor = [&](Value x, std::string_view transpose) {
+    return call.Option(transpose).integer() != 0 ? ops::SwapWithLast(x, std::max(x.rank() - 2, 0))
+                                                 : x;
+  };
+  return call.b.Add("MatMulExt", {factor(left, "transpose_a"), factor(right, "transpose_b")});
 }
 
 // MindSpore lists a stride or dilation as 1, 2 or 4 numbers, of which the last are (H, W).
@@ -117,10 +124,7 @@ absl::StatusOr<Value> ReadMatMul(OpCall& call) {
     factors[i] =
         Widen(is_fractal ? Convert(call.x[i], kFractal, "ND") : call.x[i], call.result().dtype);
   }
-  ABSL_ASSIGN_OR_RETURN(Value product,
-                        call.Add(Op::kMatMul, factors,
-                                 {{"transpose_a", Flag(call, "transpose_a", "transpose_x1")},
-                                  {"transpose_b", Flag(call, "transpose_b", "transpose_x2")}}));
+  ABSL_ASSIGN_OR_RETURN(Value product, Multiply(call, factors[0], factors[1]));
   ABSL_RETURN_IF_ERROR(call.b.status());
   const bool is_fractal = IsFractal(call.result());
   if (call.x.size() == 3) {

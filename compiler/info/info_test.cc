@@ -127,6 +127,71 @@ TEST(Reader, TakesCompositesFromTheOpTable) {
               ElementsAre(Values{6, 5, 3, 2}, Values{1}, Values{1, 2}));
 }
 
+// The result of a kernel of one op, whose operands are `inputs` and then `constants`.
+Values RunOp(std::string_view result, std::string_view op, const List& inputs,
+             const List& options = {}, const List& constants = {}) {
+  List operands = inputs;
+  operands.insert(operands.end(), constants.begin(), constants.end());
+  return RunCounting(Dump(inputs, {Call(result, op, operands, options)}, {std::string(result)}))[0];
+}
+
+TEST(Reader, TakesOptionsInEachSpelling) {
+  const std::string x = T("x", "[1,2,2]"), v = T("v", "[2]"), y = T("y", "[1,2,2]");
+  EXPECT_EQ(RunOp(y, "AddExt", {x, v}, {Option("alpha", "0.5")}), (Values{1.5, 3, 3.5, 5}));
+  EXPECT_EQ(RunOp(y, "SubExt", {x, v}, {Option("alpha", "2")}), (Values{-1, -2, 1, 0}));
+  EXPECT_EQ(RunOp(y, "ClampScalar", {x}, {Option("max", "2.5")}), (Values{1, 2, 2.5, 2.5}));
+  EXPECT_EQ(RunOp(y, "BiasAdd", {x, v}, {Option("data_format", R"("NHWC")")}),
+            (Values{2, 4, 4, 6}));
+  EXPECT_EQ(RunOp(y, "BiasAdd", {x, v}, {}, {Number("1", "int64")}), (Values{2, 4, 4, 6}));
+  EXPECT_EQ(RunOp(y, "BiasAdd", {x, v}, {}, {Number("0", "int64")}), (Values{2, 3, 5, 6}));
+  EXPECT_EQ(RunOp(y, "DivMod", {x}, {Option("rounding_mode", "2")}, {Number("-3")}),
+            (Values{-1, -1, -1, -2}));
+  EXPECT_EQ(RunOp(T("y", "[1,2]"), "SumExt", {x}, {Option("dim", "2")}), (Values{3, 7}));
+}
+
+TEST(Reader, TakesIntegersAndMasksWhereMindSporeDoes) {
+  const std::string i = T("i", "[2,2]", "", "int8"), j = T("j", "[2,2]", "", "int8");
+  const std::string mask = T("m", "[2]", "", "bool"), masked = T("y", "[2]", "", "bool");
+  EXPECT_EQ(RunOp(j, "Round", {i}), (Values{1, 2, 3, 4}));
+  EXPECT_EQ(RunOp(j, "Add", {i}, {}, {Number("-128", "int64")}), (Values{-127, -126, -125, -124}));
+  EXPECT_THAT(Error(Dump({i}, {Call(j, "Minimum", {i, Number("128", "int64")})}, {j})),
+              HasSubstr("int8 and int64 differ"));
+  EXPECT_EQ(RunOp(T("y", "[2,2]"), "RealDiv", {i}, {}, {Number("2", "int8")}),
+            (Values{.5, 1, 1.5, 2}));
+  EXPECT_EQ(RunOp(T("y", "[2,2]", "", "int32"), "MatMul", {i, j}, {Option("transpose_x2", "true")}),
+            (Values{5, 11, 11, 25}));
+  EXPECT_EQ(RunOp(masked, "Mul", {mask}, {}, {Number("false", "bool")}), (Values{0, 0}));
+  EXPECT_EQ(RunOp(masked, "Add", {mask}, {}, {Number("false", "bool")}), (Values{1, 1}));
+}
+
+TEST(Reader, TakesShapeOpsThatTheTableLacks) {
+  const std::string x = T("x", "[2,3]");
+  const auto ints = [](std::string_view value) { return Number(value, "int64"); };
+  EXPECT_EQ(RunOp(T("y", "[2]", "", "int32"), "Shape", {x}), (Values{2, 3}));
+  EXPECT_EQ(RunOp(T("y", "[2]"), "ConstantOfShape", {}, {Option("value", "[7]")}, {ints("2")}),
+            (Values{7, 7}));
+  EXPECT_EQ(RunOp(T("y", "[2,2]"), "StridedSliceOnnx", {x}, {},
+                  {ints("2"), ints("-9"), ints("-1"), ints("-2")}),
+            (Values{3, 1, 6, 4}));
+  EXPECT_EQ(RunOp(T("y", "[1]"), "Transpose", {T("x", "[1]")}, {Option("perm", "[]")}), Values{1});
+  EXPECT_EQ(Error(Dump({x}, {Call(T("y", "[2]"), "UnsortedSegmentSum", {x})}, {})),
+            "op_desc[0] (UnsortedSegmentSum): this op is not supported");
+}
+
+TEST(Reader, CompositesMayOverwriteInputs) {
+  const std::string w = T("w", "[2]"), g = T("g", "[2]"), unread = T("u", "[1]"), y = T("y", "[2]");
+  const std::string add = Call(unread, "AssignAdd", {w, g});
+  EXPECT_THAT(RunCounting(Dump({w, g}, {add, Call(y, "Neg", {w})}, {unread, y})),
+              ElementsAre(Values{0}, Values{-1, -2}, Values{2, 4}, Values{1, 2}));
+  const std::string step = Call(y, "ApplyMomentum", {w, g, Number("2"), Number("1"), Number("3")});
+  EXPECT_THAT(RunCounting(Dump({w, g}, {step}, {y})),
+              ElementsAre(Values{-7, -12}, Values{-7, -12}, Values{4, 7}));
+  const std::string assign = Call(y, "Assign", {w, g});
+  for (const List& ops : {List{add, assign}, List{assign, add}}) {
+    EXPECT_THAT(Error(Dump({w, g}, ops, {y})), HasSubstr("more than once"));
+  }
+}
+
 TEST(Reader, TakesFloatConditions) {
   const std::string x = T("x", "[3]"), c = T("c", "[3]"), y = T("y", "[3]");
   const List ops = {Call(c, "Greater", {x, Number("1.5")}),

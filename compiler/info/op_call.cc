@@ -2,12 +2,28 @@
 
 #include <optional>
 #include <string>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "compiler/info/type_id.h"
 
 namespace kiln::info {
 namespace {
+
+// Each option that some of MindSpore's ops or releases call by another name.
+constexpr std::pair<std::string_view, std::string_view> kOtherNames[] = {
+    {"axis", "dim"},       {"keep_dims", "keepdim"},        {"format", "data_format"},
+    {"multiples", "dims"}, {"perm", "input_perm"},          {"depth", "num_classes"},
+    {"epsilon", "eps"},    {"transpose_a", "transpose_x1"}, {"transpose_b", "transpose_x2"},
+};
+
+// Recent releases pass these options as the numbers of an enumeration.
+constexpr std::tuple<std::string_view, int64_t, std::string_view> kEnumerators[] = {
+    {"format", 0, "NCHW"},
+    {"format", 1, "NHWC"},
+    {"rounding_mode", 1, "trunc"},
+    {"rounding_mode", 2, "floor"},
+};
 
 absl::Status Unreadable(std::string_view option) {
   return absl::InvalidArgumentError(absl::StrCat("cannot read its `", option, "`"));
@@ -37,9 +53,14 @@ std::optional<Attribute> ReadAttribute(const Json& json, Symbols& symbols) {
 }
 
 // The builder converts between the kinds that dumps confuse, such as an integer and a list of one.
-std::optional<Attribute> ReadAttribute(const Json& json, AttributeKind kind, Symbols& symbols) {
-  if (kind == AttributeKind::kDims) return ReadDims(json, symbols);
-  if (kind == AttributeKind::kDType && json.is_integer()) {
+std::optional<Attribute> ReadAttribute(const Json& json, const AttributeDef& def,
+                                       Symbols& symbols) {
+  if (def.kind == AttributeKind::kDims) return ReadDims(json, symbols);
+  for (const auto& [option, number, text] : kEnumerators) {
+    if (option == def.name && json.is_integer() && json.integer() == number)
+      return std::string(text);
+  }
+  if (def.kind == AttributeKind::kDType && json.is_integer()) {
     const std::optional<DType> dtype = FromTypeId(json.integer());
     return dtype ? std::optional(DTypeAttribute(*dtype)) : std::nullopt;
   }
@@ -54,6 +75,9 @@ const Json& OpCall::Option(std::string_view name) const {
     // MindSpore writes an empty tuple as a stray number of shape [0].
     const bool is_empty = operand->shape.size() == 1 && operand->shape[0].integer() == 0;
     return is_empty ? Json::EmptyArray() : *operand->value;
+  }
+  for (const auto& [option, other] : kOtherNames) {
+    if (option == name && op.Attribute(name).is_null()) return op.Attribute(other);
   }
   return op.Attribute(name);
 }
@@ -79,7 +103,7 @@ absl::StatusOr<Value> OpCall::Add(const OpDef& target, Operands operands, Attrib
   for (const AttributeDef& attribute : target.attributes) {
     const Json& json = Option(attribute.name);
     if (json.is_null() || given.Find(attribute.name) != nullptr) continue;
-    std::optional<Attribute> value = ReadAttribute(json, attribute.kind, symbols);
+    std::optional<Attribute> value = ReadAttribute(json, attribute, symbols);
     if (!value) return Unreadable(attribute.name);
     given.Set(attribute.name, *std::move(value));
   }

@@ -1,108 +1,18 @@
 #include "compiler/info/op_reader.h"
 
 #include <algorithm>
+#include <bit>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "compiler/info/mindspore_op.h"
 #include "compiler/info/op_call.h"
+#include "compiler/info/op_rules.h"
+#include "compiler/ir/functionalize.h"
 #include "compiler/ir/op_table.h"
 
 namespace kiln::info {
 namespace {
-
-// Reshape and BroadcastTo. Where `shape` and the declared result disagree, the result is right.
-absl::StatusOr<Value> ReadShapeOp(OpCall& call) {
-  Shape shape = call.declared_shape();
-  const std::vector<int64_t> option = call.Ints("shape");
-  for (size_t i = 0; i < shape.size() && option.size() == shape.size(); ++i) {
-    if (shape[i] == kUnknownDim) shape[i] = option[i];
-  }
-  return call.Add(*call.def, call.x, {{"shape", shape}});
-}
-
-absl::StatusOr<Value> ReadCast(OpCall& call) {
-  return call.Add(Op::kCast, call.x, {{"dst_type", DTypeAttribute(call.result().dtype)}});
-}
-
-absl::StatusOr<Value> ReadIdentity(OpCall& call) { return call.x[0]; }
-
-absl::StatusOr<Value> ReadArgExtremum(OpCall& call) {
-  return call.Add(*call.def, call.x, {{"output_type", DTypeAttribute(call.result().dtype)}});
-}
-
-// Old Ascend kernels keep conditions in floats.
-absl::StatusOr<Value> ReadSelect(OpCall& call) {
-  return call.Add(Op::kSelect, {Cast(call.x[0], DType::kBool), call.x[1], call.x[2]});
-}
-
-template <Op kComparison>
-absl::StatusOr<Value> ReadCompareAndSelect(OpCall& call) {
-  const Value condition = call.b.Add(kComparison, {call.x[0], call.x[1]});
-  return call.b.Add(Op::kSelect, {condition, call.x[2], call.x[3]});
-}
-
-// Whether a StridedSlice says just what a Slice would: no masks, and a range for each dimension.
-bool IsPlainSlice(const OpCall& call) {
-  const auto is_set = [&](std::string_view mask) { return call.Option(mask).integer() != 0; };
-  if (std::ranges::any_of(kStridedSliceMasks, is_set)) return false;
-  const Shape whole = call.x[0].shape();
-  const std::vector<int64_t> begin = call.Ints("begin");
-  const std::vector<int64_t> end = call.Ints("end");
-  const std::vector<int64_t> step = call.Ints("strides");
-  const Shape size = call.declared_shape();
-  for (size_t length : {begin.size(), end.size(), step.size(), size.size()}) {
-    if (length != whole.size()) return false;
-  }
-  for (size_t i = 0; i < whole.size(); ++i) {
-    if (!whole[i].is_constant() || begin[i] < 0 || begin[i] >= whole[i].constant()) return false;
-    const Dim stop = end[i] < 0 ? Max(end[i] + whole[i], -1) : Min(end[i], whole[i]);
-    const Dim count = 0 - FloorDiv(begin[i] - stop, step[i]);
-    if (count != size[i]) return false;
-  }
-  return true;
-}
-
-absl::StatusOr<Value> ReadStridedSlice(OpCall& call) {
-  const Json& symbolic = call.Option("symbolic_begin");
-  if (symbolic.is_null() && !IsPlainSlice(call)) return call.Add(*call.def, call.x);
-  ABSL_ASSIGN_OR_RETURN(Shape begin, call.Dims(symbolic.is_null() ? "begin" : "symbolic_begin"));
-  return call.Add(Op::kSlice, call.x,
-                  {{"begin", std::move(begin)},
-                   {"size", call.declared_shape()},
-                   {"step", IntsAttribute(call.Ints("strides"))}});
-}
-
-struct Rule {
-  absl::StatusOr<Value> (*read)(OpCall&);
-  // How many tensors the op takes.
-  Arity arity = 1;
-  bool is_in_table = true;
-};
-
-const Rule* FindRule(std::string_view name) {
-  static const auto* const kRules = new absl::flat_hash_map<std::string_view, Rule>{
-      {"Argmax", {ReadArgExtremum}},
-      {"Argmin", {ReadArgExtremum}},
-      {"BatchMatMul", {ReadMatMul, {2, 3}}},
-      {"BroadcastTo", {ReadShapeOp}},
-      {"Cast", {ReadCast}},
-      {"Conv2D", {ReadConv2D, {2, 3}}},
-      {"EquivFormat", {ReadIdentity, 1, false}},
-      {"LayoutTransform", {ReadTransData}},
-      {"MatMul", {ReadMatMul, {2, 3}}},
-      {"Reshape", {ReadShapeOp}},
-      {"Select", {ReadSelect, 3}},
-      {"SelectGT", {ReadCompareAndSelect<Op::kGreater>, 4, false}},
-      {"SelectLT", {ReadCompareAndSelect<Op::kLess>, 4, false}},
-      {"StridedSlice", {ReadStridedSlice}},
-      {"TransData", {ReadTransData}},
-  };
-  const auto found = kRules->find(name);
-  return found == kRules->end() ? nullptr : &found->second;
-}
 
 // The option that an operand stands for, if the op has more operands than tensors.
 const AttributeDef* OptionAt(const OpCall& call, int position, int tensors) {
@@ -139,41 +49,100 @@ absl::Status ReadOperands(OpCall& call, Arity arity, OperandReader read_operand)
   return call.b.status();
 }
 
+bool CanHold(DType dtype, const Json& number) {
+  if (!IsInteger(dtype) || !number.is_integer()) return IsFloat(dtype);
+  const int64_t value = number.integer();
+  const int bits = 8 * ByteSize(dtype) - IsSigned(dtype);
+  return (value >= 0 || IsSigned(dtype)) &&
+         std::bit_width<uint64_t>(value < 0 ? ~value : value) <= bits;
+}
+
 // MindSpore may leave a number in the type that Python gave it.
 void RetypeConstants(OpCall& call) {
   const size_t first = call.op.name == "Select" ? 1 : 0;
   const auto is_variable = [](const TensorDesc* desc) { return desc->value == nullptr; };
   const auto variable = std::find_if(call.descs.begin() + first, call.descs.end(), is_variable);
-  if (variable == call.descs.end() || !IsFloat((*variable)->dtype)) return;
+  if (variable == call.descs.end()) return;
+  const DType dtype = (*variable)->dtype;
   for (size_t i = first; i < call.x.size(); ++i) {
-    if (!is_variable(call.descs[i])) call.x[i] = Cast(call.x[i], (*variable)->dtype);
+    const Json* number = call.descs[i]->value;
+    if (number != nullptr && CanHold(dtype, *number)) call.x[i] = Cast(call.x[i], dtype);
   }
 }
 
 bool IsComputation(const OpDef& def) {
   return def.fusion != FusionClass::kStructure && def.fusion != FusionClass::kKernel &&
-         def.op != Op::kInput && def.op != Op::kConstant && def.writes == nullptr;
+         def.op != Op::kInput && def.op != Op::kConstant;
+}
+
+// Basic ops of MindSpore's that no composition of primitives computes in linear time.
+constexpr std::string_view kUnsupported[] = {
+    "PagedAttention",   "PagedAttentionMask", "Pool2D", "ReshapeAndCache", "StandardNormal",
+    "TensorScatterAdd", "UnsortedSegmentSum"};
+
+// The op alone, as a functional graph of its operands.
+absl::StatusOr<Graph> Isolate(const OpCall& call) {
+  Builder b;
+  OpCall alone{.op = call.op,
+               .def = call.def,
+               .symbols = call.symbols,
+               .b = b,
+               .option_operands = call.option_operands};
+  for (const Value x : call.x) alone.x.push_back(b.Input("", x.node().type.tensor));
+  ABSL_ASSIGN_OR_RETURN(const Value result, alone.Add(*call.def, alone.x));
+  b.Output(result);
+  ABSL_ASSIGN_OR_RETURN(const Graph graph, std::move(b).Finish());
+  return Functionalize(graph);
+}
+
+// A kernel's body has no order of its own, so an op's writes are set apart from its arithmetic.
+absl::StatusOr<OpEffects> ReadWriter(const OpCall& call) {
+  ABSL_ASSIGN_OR_RETURN(const Graph graph, Isolate(call));
+  for (const auto& [left, right] : graph.constraints) call.b.RequireEqual(left, right);
+  std::vector<Value> values(call.x.begin(), call.x.end());
+  for (NodeId id = graph.input_count; id < graph.size(); ++id) {
+    std::vector<Value> operands;
+    for (const NodeId operand : graph[id].operands) operands.push_back(values[operand]);
+    values.push_back(call.b.Copy(graph[id], operands));
+  }
+  OpEffects effects;
+  for (const Graph::Output& output : graph.outputs) effects.results.push_back(values[output.value]);
+  for (const auto& [input, value] : graph.updates) {
+    effects.writes.push_back({call.descs[input], values[value]});
+  }
+  return effects;
+}
+
+OpEffects Yield(Value result) {
+  if (result.node().type.is_tensor()) return {.results = {result}};
+  OpEffects effects;
+  const int64_t count = std::ssize(*result.node().type.elements);
+  for (int64_t i = 0; i < count; ++i) effects.results.push_back(Element(result, i));
+  return effects;
 }
 
 }  // namespace
 
-absl::StatusOr<Value> ReadOp(const OpDesc& op, OperandReader read_operand, Symbols& symbols,
-                             Builder& builder) {
+absl::StatusOr<OpEffects> ReadOp(const OpDesc& op, OperandReader read_operand, Symbols& symbols,
+                                 Builder& builder) {
   const Rule* rule = FindRule(op.name);
   OpCall call{.op = op, .def = FindOp(op.name), .symbols = symbols, .b = builder};
-  if (call.def == nullptr && (rule == nullptr || rule->is_in_table))
-    return LookUpOp(op.name).status();
+  if (call.def == nullptr && (rule == nullptr || rule->is_in_table)) {
+    if (std::ranges::count(kUnsupported, op.name) == 0) return LookUpOp(op.name).status();
+    return absl::UnimplementedError("this op is not supported");
+  }
   if (rule == nullptr && !IsComputation(*call.def)) {
     return absl::UnimplementedError("this op is not supported inside a kernel");
   }
   ABSL_RETURN_IF_ERROR(ReadOperands(call, rule ? rule->arity : call.def->arity, read_operand));
+  if (call.def != nullptr && call.def->writes != nullptr) return ReadWriter(call);
   if (call.x.size() > 1 && (!call.def || call.def->fusion == FusionClass::kElementwise)) {
     if (call.def != nullptr && IsElementwise(call.def->op)) RetypeConstants(call);
     ABSL_RETURN_IF_ERROR(AlignWithFractal(call));
   }
   ABSL_ASSIGN_OR_RETURN(const Value result, rule ? rule->read(call) : call.Add(*call.def, call.x));
   const bool is_comparison = call.def != nullptr && IsComparison(call.def->op);
-  return is_comparison ? Cast(result, call.result().dtype) : result;
+  return Yield(is_comparison ? Cast(result, call.result().dtype) : result);
 }
 
 }  // namespace kiln::info

@@ -28,6 +28,10 @@ absl::Status TensorError(const TensorDesc& tensor, std::string_view cause) {
   return absl::InvalidArgumentError(absl::StrCat("tensor '", tensor.name, "': ", cause));
 }
 
+absl::Status WrittenTwice(const TensorDesc& tensor) {
+  return TensorError(tensor, "only Assign and InplaceAssign may overwrite an input more than once");
+}
+
 // Of the same shape, but for dimensions of 1.
 bool DifferOnlyInOnes(Shape a, Shape b) {
   std::erase(a, Dim(1));
@@ -63,8 +67,8 @@ class KernelReader {
     for (const OpDesc* op : flow_.order) {
       const absl::Status status = op->is_assignment() ? ReadAssignment(*op) : ReadComputation(*op);
       // Where the builder has failed, any other error is only a consequence.
-      if (!body_.status().ok()) return op->Blame(BuilderError());
-      if (!status.ok()) return op->Blame(status);
+      if (!body_.status().ok()) return op->Blame(WithoutNode(body_.status()));
+      if (!status.ok()) return op->Blame(WithoutNode(status));
     }
     ABSL_RETURN_IF_ERROR(ReadConstraints());
     ABSL_RETURN_IF_ERROR(ReadOutputs());
@@ -83,10 +87,10 @@ class KernelReader {
   };
 
   // Without the builder's "node %7 (Add): ", which means nothing to whoever has the file.
-  absl::Status BuilderError() const {
-    std::string_view cause = body_.status().message();
+  static absl::Status WithoutNode(const absl::Status& error) {
+    std::string_view cause = error.message();
     if (cause.starts_with("node %")) cause.remove_prefix(cause.find(": ") + 2);
-    return {body_.status().code(), cause};
+    return {error.code(), cause};
   }
 
   absl::Status ReadInputs() {
@@ -102,25 +106,49 @@ class KernelReader {
 
   absl::Status ReadComputation(const OpDesc& op) {
     const auto read_operand = [this](const TensorDesc& tensor) { return Use(tensor); };
-    ABSL_ASSIGN_OR_RETURN(const Value value, ReadOp(op, read_operand, symbols_, body_));
+    ABSL_ASSIGN_OR_RETURN(const OpEffects effects, ReadOp(op, read_operand, symbols_, body_));
     ABSL_RETURN_IF_ERROR(body_.status());
-    const bool is_tuple = !value.node().type.is_tensor();
-    if (!is_tuple && op.results.size() > 1) {
-      return absl::InvalidArgumentError(absl::StrCat("it has 1 result, not ", op.results.size()));
+    if (const size_t count = effects.results.size(); op.results.size() > count) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "it has ", count, count == 1 ? " result" : " results", ", not ", op.results.size()));
     }
-    for (int64_t i = 0; i < op.results.size(); ++i) {
-      const Value result = is_tuple ? body_.Add(Op::kTupleGetItem, {value}, {{"index", i}}) : value;
-      ABSL_RETURN_IF_ERROR(CheckInferredShape(result, op.results[i]));
-      ABSL_ASSIGN_OR_RETURN(tensors_[op.results[i].name].value, AsDeclared(result, op.results[i]));
+    for (const auto& [target, value] : effects.writes) {
+      ABSL_ASSIGN_OR_RETURN(const NodeId input, StorageOf(*target));
+      if (updates_.contains(input)) return WrittenTwice(*target);
+      updates_[input] = FitTo(TensorType(body_.graph()[input].type.tensor), value);
+      written_by_composites_.insert(input);
+    }
+    for (size_t i = 0; i < op.results.size(); ++i) {
+      const TensorDesc& declared = op.results[i];
+      Definition result{.value = effects.results[i]};
+      result.is_placeholder = !effects.writes.empty() && IsShrunk(declared, result.value);
+      if (!result.is_placeholder) {
+        ABSL_RETURN_IF_ERROR(CheckInferredShape(result.value, declared));
+        ABSL_ASSIGN_OR_RETURN(result.value, AsDeclared(result.value, declared));
+      }
+      tensors_[declared.name] = result;
     }
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<NodeId> StorageOf(const TensorDesc& target) {
+    const NodeId input = target.value == nullptr ? tensors_[target.name].storage : kNoNode;
+    if (input == kNoNode) return TensorError(target, "only a kernel input can be assigned to");
+    if (written_by_composites_.contains(input)) return WrittenTwice(target);
+    return input;
+  }
+
+  // MindSpore declares the unread result of a write as [1].
+  bool IsShrunk(const TensorDesc& result, Value value) {
+    const Shape declared = symbols_.Declared(result);
+    return std::ranges::count(declared, kUnknownDim) == 0 &&
+           ElementCount(declared) != ElementCount(value.shape());
   }
 
   absl::Status ReadAssignment(const OpDesc& op) {
     const TensorDesc& target = op.operands[0];
     ABSL_RETURN_IF_ERROR(Use(target).status());
-    const NodeId input = target.value == nullptr ? tensors_[target.name].storage : kNoNode;
-    if (input == kNoNode) return TensorError(target, "only a kernel input can be assigned to");
+    ABSL_ASSIGN_OR_RETURN(const NodeId input, StorageOf(target));
 
     ABSL_ASSIGN_OR_RETURN(Value value, Use(op.operands[1]));
     const TensorType type = body_.graph()[input].type.tensor;
@@ -134,10 +162,8 @@ class KernelReader {
       ABSL_ASSIGN_OR_RETURN(result.value, Use(op.operands[2]));
       result.storage = kNoNode;
     }
-    const Shape declared = symbols_.Declared(op.results[0]);
-    const bool is_shrunk = std::ranges::count(declared, kUnknownDim) == 0 &&
-                           ElementCount(declared) != ElementCount(result.value.shape());
-    result.is_placeholder = is_shrunk || op.Attribute("fake_output").integer() != 0;
+    result.is_placeholder =
+        IsShrunk(op.results[0], result.value) || op.Attribute("fake_output").integer() != 0;
     tensors_[op.results[0].name] = result;
     return absl::OkStatus();
   }
@@ -262,6 +288,7 @@ class KernelReader {
   Builder body_;
   absl::flat_hash_map<std::string_view, Definition> tensors_;
   std::map<NodeId, Value> updates_;
+  absl::flat_hash_set<NodeId> written_by_composites_;
 };
 
 }  // namespace

@@ -15,6 +15,7 @@ cc_test(
         "//client:local_program",
         "//client:npy",
         "//client:session",
+        "//server/cache",
         "//tests/harness",
         "@conda//:gtest_main",
     ],

@@ -7,10 +7,12 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "client/local_program.h"
 #include "client/npy.h"
 #include "client/session.h"
 #include "gmock/gmock.h"
+#include "server/cache/cache.h"
 #include "tensor/target.h"
 #include "tests/harness/test_server.h"
 
@@ -286,6 +288,38 @@ TEST(RunCommandTest, RunsChecksAndTimesOnAnEmbeddedServer) {
                                    HasSubstr("check passed"), HasSubstr("5 launches: median")));
     EXPECT_THAT(ReadNpy(out + "/w.npy").value().As<float>(), ElementsAre(2, 4, 6));
   }
+}
+
+TEST(RunCommandTest, CheckFailsOnAWrongKernel) {
+  const std::string cache = NewFolder();
+  const auto run = [&](std::string_view op) {
+    const std::string text = absl::StrCat("graph(x: float32[2]) { y = ", op, "(x)\n return y }");
+    return RunKiln({"run", WriteFile("op.kiln", text), InputOption("x", Floats({-1, 2})), "--check",
+                    "--cache-dir=" + cache});
+  };
+  const auto key_of = [&](std::string_view op) {
+    const Outcome outcome = run(op);
+    EXPECT_EQ(outcome.exit_code, 0) << outcome.err;
+    const std::vector<std::string> words = absl::StrSplit(outcome.out, ' ', absl::SkipEmpty());
+    return Key::FromHex(std::ranges::find(words, "miss")[1]).value();
+  };
+  const Key neg = key_of("Neg"), abs = key_of("Abs");
+  {
+    Cache forger({.dir = cache});
+    forger.Put(neg, forger.Get(abs));
+  }
+  const Outcome outcome = run("Neg");
+  EXPECT_EQ(outcome.exit_code, 1);
+  EXPECT_THAT(outcome.out, HasSubstr("check FAILED"));
+  EXPECT_THAT(outcome.err, HasSubstr("differ from the reference"));
+}
+
+TEST(RunCommandTest, AScalarMayHaveRankZeroOrOne) {
+  const Outcome outcome = RunKiln(
+      {"run", WriteFile("scalars.kiln", "graph(a: float32, b: float32[1]) { return Add(a, b) }"),
+       InputOption("a", Floats({3})), InputOption("b", Tensor::Allocate({}).value()),
+       "--cache-dir=" + NewFolder()});
+  EXPECT_THAT(outcome.out, HasSubstr("float32[1] = [3]")) << outcome.err;
 }
 
 TEST(RunCommandTest, NamesCannotEscapeOrCollide) {

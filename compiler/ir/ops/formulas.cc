@@ -61,6 +61,13 @@ Value Pad(Value x, int axis, const Dim& head, const Dim& tail, double value) {
   return x.builder->Add(Op::kConcat, pieces, {{"axis", axis}});
 }
 
+Value SwapWithLast(Value x, int axis) {
+  if (axis >= x.rank() - 1) return x;
+  Axes perm = AxisRange(0, x.rank());
+  std::swap(perm[axis], perm.back());
+  return x.builder->Add(Op::kTranspose, {x}, {{"perm", IntsAttribute(perm)}});
+}
+
 Axes AxisRange(int begin, int end) {
   Axes axes(end - begin);
   std::iota(axes.begin(), axes.end(), begin);

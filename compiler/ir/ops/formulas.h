@@ -58,6 +58,7 @@ Value Filled(Value like, Shape shape, double value);
 Value Positions(Builder& b, const Shape& shape, int axis);
 Value SliceAxis(Value x, int axis, const Dim& begin, const Dim& size, int64_t step = 1);
 Value Pad(Value x, int axis, const Dim& head, const Dim& tail, double value);
+Value SwapWithLast(Value x, int axis);
 
 // The axes from `begin` up to `end`.
 Axes AxisRange(int begin, int end);

@@ -44,13 +44,6 @@ absl::StatusOr<Value> GatherNd(Builder& b, Operands x, const Attributes&) {
   return b.Add(Op::kGather, {Reshape(x[0], table), flat});
 }
 
-Value SwapWithLast(Value x, int axis) {
-  if (axis >= x.rank() - 1) return x;
-  Axes perm = AxisRange(0, x.rank());
-  std::swap(perm[axis], perm.back());
-  return x.builder->Add(Op::kTranspose, {x}, {{"perm", IntsAttribute(perm)}});
-}
-
 // NumPy's take_along_axis, where the indices may be smaller than x along the other axes.
 absl::StatusOr<Value> GatherD(Builder& b, Operands x, const Attributes& attributes) {
   const int rank = x[0].rank();
