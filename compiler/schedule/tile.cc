@@ -86,6 +86,8 @@ class Tiler {
 
   double CostPerElement(int axis) const {
     constexpr int kTransposedAccess = 6;
+    constexpr int kGatheredLane = 4;
+    constexpr int kScatteredLane = 12;
     constexpr int kHorizontalFold = 12;
     constexpr int kLoopEntry = 8;
     double per_vector = 0;
@@ -93,7 +95,9 @@ class Tiler {
     for (const Instruction& instruction : draft_.instructions) {
       per_vector += InstructionCost(instruction);
       if (IsStrided(instruction, axis)) {
-        per_vector += TransposableAxis(instruction, axis) ? kTransposedAccess : 3 * lanes_;
+        per_vector += TransposableAxis(instruction, axis)
+                          ? kTransposedAccess
+                          : lanes_ * (instruction.Writes() ? kScatteredLane : kGatheredLane);
       }
       if (instruction.kind == Kind::kReduce && draft_.axes[axis].in_row) {
         per_loop += kHorizontalFold;
