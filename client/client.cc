@@ -44,6 +44,7 @@ void ToProto(KernelParts parts, v1::KernelParts* proto) {
   proto->set_code(parts.code);
   proto->set_info(parts.info);
   proto->set_listing(parts.listing);
+  proto->set_source(parts.source);
 }
 
 absl::Status Garbled() { return absl::InternalError("the server's reply is incomplete"); }
@@ -66,6 +67,7 @@ absl::StatusOr<std::shared_ptr<v1::CompileResponse>> RequestProgram(Connection& 
   request.set_target(Name(target));
   request.set_flags(options.flags);
   request.set_omit_graph(!options.with_graph);
+  request.set_omit_binaries(!options.with_binaries);
   ToProto(options.parts, request.mutable_parts());
   v1::Source& source = *request.add_sources();
   source.set_digest(absl::BytesToHexString(Digest(canonical)));
@@ -87,6 +89,7 @@ absl::Status ReadParts(const std::shared_ptr<const void>& reply, const v1::Kerne
   if (result.has_kernel()) kernel.code = {reply, &result.kernel()};
   kernel.info = result.info();
   kernel.listing = result.listing();
+  kernel.source = result.source();
   return FromProto(result.error());
 }
 

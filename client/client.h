@@ -27,6 +27,7 @@ struct KernelParts {
   bool code = false;
   bool info = false;
   bool listing = false;
+  bool source = false;
 };
 
 struct CompileOptions {
@@ -37,6 +38,8 @@ struct CompileOptions {
   KernelParts parts;
   // Whether to fetch v1::Program::graph, which is not needed to run the program.
   bool with_graph = false;
+  // If false, an Ascend target needs no toolchain, and its kernels have every part but code.
+  bool with_binaries = true;
   absl::Duration timeout = absl::InfiniteDuration();
 };
 
@@ -53,10 +56,11 @@ struct CompiledKernel {
   std::string name;
   std::string key;
   CacheOutcome cache = CacheOutcome::kHit;
-  // These are set if they were asked for. Kernels for Ascend targets have no code and no listing.
+  // These are set if they were asked for. Only kernels for Ascend have a source.
   std::shared_ptr<const v1::Kernel> code;
   std::string info;
   std::string listing;
+  std::string source;
 };
 
 struct CompiledProgram {

@@ -127,6 +127,10 @@ absl::Status OutputFolder::WriteKernels(const CompiledProgram& compiled, Graph& 
                             Store(root_ / folder, compiled.program->kernels(kernel).name(), ".info",
                                   compiled.kernels[kernel].info + "\n"));
       paths[kernel] = folder / file;
+      if (const std::string& source = compiled.kernels[kernel].source; !source.empty()) {
+        ABSL_RETURN_IF_ERROR(
+            Store(root_ / folder, fs::path(file).stem().string(), ".mlir", source).status());
+      }
     }
     node.attributes.Set("info_path", paths[kernel]);
   }

@@ -30,7 +30,8 @@ class OutputFolder {
   // Asks for the parts of a program that Write needs.
   static void RequestParts(CompileOptions& options);
 
-  // Writes the kernels and then the rewritten graph, named after `source`. Returns its path.
+  // Writes the kernels, with any sources that were fetched, and then the rewritten graph, named
+  // after `source`. Returns its path.
   absl::StatusOr<std::filesystem::path> Write(const CompiledProgram& compiled,
                                               const std::filesystem::path& source) const;
 

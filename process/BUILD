@@ -36,3 +36,10 @@ cc_library(
         "@conda//:cli11",
     ],
 )
+
+cc_library(
+    name = "private_folder",
+    srcs = ["private_folder.cc"],
+    hdrs = ["private_folder.h"],
+    deps = [":process"],
+)

@@ -81,6 +81,7 @@ cc_library(
         "//process",
         "//server/cache",
         "//server/cache:record",
+        "//server/toolchain",
         "//server/worker:job",
         "@conda//:absl",
     ],

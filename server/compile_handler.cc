@@ -52,7 +52,7 @@ absl::StatusOr<Compiler::Source> TakeSource(SourceProto& proto, int64_t max_byte
 }
 
 WantedParts FromProto(const v1::KernelParts& parts) {
-  return {parts.code(), parts.info(), parts.listing()};
+  return {parts.code(), parts.info(), parts.listing(), parts.source()};
 }
 
 void ToProto(const TierStats& tier, v1::Stats::Tier& proto) {
@@ -73,7 +73,7 @@ struct CompileHandler::Batch {
   Settings settings;
   WantedParts parts;
   bool with_graph;
-  Flow flow = NewFlow();
+  Flow flow;
 };
 
 CompileHandler::CompileHandler(Executable worker_program, const Options& options)
@@ -97,22 +97,25 @@ Task<absl::StatusOr<WireMessage>> CompileHandler::Compile(unparsed::CompileReque
   }
   if (!status.ok()) co_return status;
 
-  Flags flags = ParseFlags(request.flags());
-  const auto batch = std::make_shared<const Batch>(Settings{*target, flags.Canonical()},
-                                                   FromProto(parts), !request.omit_graph());
+  const Flow flow = NewFlow();
+  absl::StatusOr<ToolchainIdentity> toolchain = ToolchainIdentity();
+  if (IsAscend(*target) && !request.omit_binaries()) {
+    toolchain = co_await compiler_.IdentifyToolchain(flow);
+  }
+  const Flags flags = ParseFlags(request.flags());
+  const auto batch = std::make_shared<const Batch>(
+      Settings{*target, flags.Canonical(), toolchain.value_or(ToolchainIdentity())},
+      FromProto(parts), !request.omit_graph(), flow);
   std::vector<Task<WireMessage>> results;
   for (SourceProto& source : *request.mutable_sources()) {
-    results.push_back(CompileOne(TakeSource(source, max_graph_bytes_), batch));
+    results.push_back(CompileOne(
+        toolchain.ok() ? TakeSource(source, max_graph_bytes_) : toolchain.status(), batch));
     results.back().Start();
   }
 
   WireMessage response;
   for (const Task<WireMessage>& result : results) {
     response.Add(v1::CompileResponse::kResultsFieldNumber, co_await result);
-  }
-  if (IsAscend(*target)) {
-    flags.warnings.push_back(absl::StrCat("Kiln has no code generator for ", Name(*target),
-                                          " yet: kernels have their info but no code"));
   }
   for (const std::string& warning : flags.warnings) {
     response.Add(v1::CompileResponse::kWarningsFieldNumber, Printable(warning));

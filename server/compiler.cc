@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "server/build_digest.h"
 #include "server/cache/record.pb.h"
+#include "server/toolchain/toolchain.h"
 #include "server/worker/job.pb.h"
 
 namespace kiln {
@@ -37,6 +38,7 @@ Job PlanJob(Compiler::Source source, const Settings& settings) {
   job.set_target(Name(settings.target));
   job.set_flags(settings.flags);
   job.set_build(BuildDigest());
+  job.set_toolchain_digest(settings.toolchain.digest);
   return job;
 }
 
@@ -107,10 +109,28 @@ absl::Status Obtained::status() const {
   return absl::Status(static_cast<absl::StatusCode>(failure.code()), failure.message());
 }
 
+Task<absl::StatusOr<ToolchainIdentity>> Compiler::IdentifyToolchain(Flow flow) {
+  const absl::StatusOr<Toolchain> toolchain = Toolchain::Find();
+  if (!toolchain.ok()) co_return toolchain.status();
+  const std::string& stamp = toolchain->stamp();
+  auto job_at = [stamp](int) {
+    Job job;
+    job.set_kind(Job::IDENTIFY_TOOLCHAIN);
+    job.set_toolchain_stamp(stamp);
+    return job;
+  };
+  const auto obtain = Obtain({ToolchainKey(BuildDigest(), stamp)}, std::move(job_at), flow);
+  const Obtained& digest = (co_await obtain)[0];
+  if (!digest.status().ok()) co_return digest.status();
+  co_return ToolchainIdentity{(*digest.record)->text(), stamp};
+}
+
 Task<absl::StatusOr<Program>> Compiler::Compile(Source source, Settings settings, Flow flow) {
+  const std::string& stamp = settings.toolchain.stamp;
   if (source.digest) {
     const Key key = ProgramKey(BuildDigest(), source.digest->bytes(), settings);
-    if (RecordPtr plan = FindPlan(key)) co_return co_await Complete(key, std::move(plan), flow);
+    if (RecordPtr plan = FindPlan(key))
+      co_return co_await Complete(key, std::move(plan), stamp, flow);
   }
   if (!source.format) {
     co_return absl::NotFoundError("no program is cached for this digest: send the graph");
@@ -121,7 +141,8 @@ Task<absl::StatusOr<Program>> Compiler::Compile(Source source, Settings settings
   if (const RecordPtr known = cache_.GetFromMemory(source_key)) {
     if (known->has_failure()) co_return Obtained{known}.status();
     const Key key = Key::FromBytes(known->alias());
-    if (RecordPtr plan = FindPlan(key)) co_return co_await Complete(key, std::move(plan), flow);
+    if (RecordPtr plan = FindPlan(key))
+      co_return co_await Complete(key, std::move(plan), stamp, flow);
   }
 
   const auto [build, joined] =
@@ -136,17 +157,26 @@ Task<absl::StatusOr<Program>> Compiler::Compile(Source source, Settings settings
 Task<absl::StatusOr<Program>> Compiler::Load(Key key, Flow flow) {
   RecordPtr plan = FindPlan(key);
   if (!plan) co_return absl::NotFoundError("no program is cached under this key: compile it again");
-  co_return Assemble(key, plan, co_await ObtainKernels(plan, flow));
+  absl::StatusOr<ToolchainIdentity> toolchain = ToolchainIdentity();
+  if (const auto target = ParseTarget(plan->plan().target()); target.ok() && IsAscend(*target)) {
+    toolchain = co_await IdentifyToolchain(flow);
+    if (!toolchain.ok()) co_return toolchain.status();
+    if (toolchain->digest != plan->plan().toolchain()) {
+      co_return absl::NotFoundError(
+          "this program has no binaries from the server's Ascend toolchain: compile it again");
+    }
+  }
+  co_return Assemble(key, plan, co_await ObtainKernels(plan, toolchain->stamp, flow));
 }
 
 Task<std::vector<Obtained>> Compiler::Describe(std::vector<Key> keys,
                                                std::vector<RecordPtr> kernels, Description what,
                                                Flow flow) {
-  const bool info = what == Description::kInfo;
-  for (Key& key : keys) key = DescriptionKey(BuildDigest(), info ? "info" : "listing", key);
-  auto job_at = [info, kernels = std::move(kernels)](int i) {
+  const auto kind = static_cast<Job::Kind>(what);
+  for (Key& key : keys) key = DescriptionKey(BuildDigest(), Job::Kind_Name(kind), key);
+  auto job_at = [kind, kernels = std::move(kernels)](int i) {
     const Record::Kernel& kernel = kernels[i]->kernel();
-    return KernelJob(info ? Job::INFO : Job::LISTING, kernel.body(), kernel.target());
+    return KernelJob(kind, kernel.body(), kernel.target());
   };
   return Obtain(std::move(keys), std::move(job_at), flow);
 }
@@ -157,9 +187,10 @@ RecordPtr Compiler::FindPlan(const Key& key) {
   return record && record->plan().build() == BuildDigest() ? record : nullptr;
 }
 
-Task<absl::StatusOr<Program>> Compiler::Complete(Key key, RecordPtr plan, Flow flow) {
+Task<absl::StatusOr<Program>> Compiler::Complete(Key key, RecordPtr plan,
+                                                 std::string toolchain_stamp, Flow flow) {
   ++counters_.program_hits;
-  co_return Assemble(key, plan, co_await ObtainKernels(plan, flow));
+  co_return Assemble(key, plan, co_await ObtainKernels(plan, std::move(toolchain_stamp), flow));
 }
 
 Task<absl::StatusOr<Program>> Compiler::Build(Key source_key, Source source, Settings settings,
@@ -191,7 +222,7 @@ Task<absl::StatusOr<Program>> Compiler::PlanUntilAccepted(Key source_key, Job jo
     }
     ++counters_.plans;
     const Record::Plan& plan = record->plan();
-    std::vector<Obtained> kernels = co_await ObtainKernels(record, flow);
+    std::vector<Obtained> kernels = co_await ObtainKernels(record, settings.toolchain.stamp, flow);
     for (int i = 0; i < kernels.size(); ++i) {
       Outcome& outcome = kernels[i].outcome;
       outcome = first_outcomes.try_emplace(plan.kernels(i).key(), outcome).first->second;
@@ -202,9 +233,12 @@ Task<absl::StatusOr<Program>> Compiler::PlanUntilAccepted(Key source_key, Job jo
   }
 }
 
-Task<std::vector<Obtained>> Compiler::ObtainKernels(RecordPtr record, Flow flow) {
-  auto job_at = [record](int i) {
-    return KernelJob(Job::COMPILE, record->plan().kernels(i).body(), record->plan().target());
+Task<std::vector<Obtained>> Compiler::ObtainKernels(RecordPtr record, std::string toolchain_stamp,
+                                                    Flow flow) {
+  auto job_at = [record, stamp = std::move(toolchain_stamp)](int i) {
+    Job job = KernelJob(Job::COMPILE, record->plan().kernels(i).body(), record->plan().target());
+    job.set_toolchain_stamp(stamp);
+    return job;
   };
   return Obtain(KernelKeys(record->plan()), std::move(job_at), flow);
 }
@@ -247,7 +281,9 @@ Task<Obtained> Compiler::AskWorker(std::string job, Flow flow) {
   if (!record->ParseFromString(*reply) || record->kind_case() == Record::KIND_NOT_SET) {
     co_return Obtained{absl::InternalError("the worker's reply is garbled"), Outcome::kMiss};
   }
-  co_return Obtained{RecordPtr(std::move(record)), Outcome::kMiss};
+  Obtained obtained = {RecordPtr(std::move(record)), Outcome::kMiss};
+  if (absl::IsUnavailable(obtained.status())) obtained.record = obtained.status();
+  co_return obtained;
 }
 
 }  // namespace kiln

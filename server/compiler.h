@@ -56,7 +56,8 @@ class Compiler {
     std::string_view serialized_kernel(int index) const;
   };
 
-  enum class Description : uint8_t { kInfo, kListing };
+  // In the order of worker::Job::Kind.
+  enum class Description : uint8_t { kInfo = 2, kListing, kSource };
 
   // One record, from the cache or from a worker.
   struct Obtained {
@@ -76,10 +77,14 @@ class Compiler {
   Compiler(Cache* cache, WorkerPool* workers, Admission* admission)
       : cache_(*cache), workers_(*workers), admission_(*admission) {}
 
+  // The Ascend toolchain as it is now. Its files are read only if they have changed.
+  Task<absl::StatusOr<ToolchainIdentity>> IdentifyToolchain(Flow flow);
+
   // NotFound if there is no content and the digest's program is not cached.
   Task<absl::StatusOr<Program>> Compile(Source source, Settings settings, Flow flow);
 
-  // A program that was compiled before, or NotFound. Evicted kernels are compiled again.
+  // A program that was compiled before, with today's toolchain if it needs one, or NotFound.
+  // Evicted kernels are compiled again.
   Task<absl::StatusOr<Program>> Load(Key program, Flow flow = NewFlow());
 
   // A Record::text about each Record::Kernel, given the key that it is stored under.
@@ -92,11 +97,12 @@ class Compiler {
   using JobAt = absl::AnyInvocable<worker::Job(int index) const>;
 
   RecordPtr FindPlan(const Key& key);
-  Task<absl::StatusOr<Program>> Complete(Key key, RecordPtr plan, Flow flow);
+  Task<absl::StatusOr<Program>> Complete(Key key, RecordPtr plan, std::string toolchain_stamp,
+                                         Flow flow);
   Task<absl::StatusOr<Program>> Build(Key source_key, Source source, Settings settings, Flow flow);
   Task<absl::StatusOr<Program>> PlanUntilAccepted(Key source_key, worker::Job job,
                                                   Settings settings, Flow flow);
-  Task<std::vector<Obtained>> ObtainKernels(RecordPtr plan, Flow flow);
+  Task<std::vector<Obtained>> ObtainKernels(RecordPtr plan, std::string toolchain_stamp, Flow flow);
   Task<std::vector<Obtained>> Obtain(std::vector<Key> keys, JobAt job_at, Flow flow);
   Task<Obtained> Make(Key key, worker::Job job, Flow flow);
   Task<Obtained> AskWorker(std::string job, Flow flow);

@@ -17,6 +17,16 @@ static_assert(static_cast<int>(Compiler::Outcome::kHit) == v1::HIT &&
               static_cast<int>(Compiler::Outcome::kMiss) == v1::MISS &&
               static_cast<int>(Compiler::Outcome::kJoined) == v1::JOINED);
 
+struct Text {
+  bool WantedParts::* wanted;
+  Compiler::Description what;
+  int field;
+};
+constexpr Text kTexts[] = {
+    {&WantedParts::info, Compiler::Description::kInfo, KernelResult::kInfoFieldNumber},
+    {&WantedParts::listing, Compiler::Description::kListing, KernelResult::kListingFieldNumber},
+    {&WantedParts::source, Compiler::Description::kSource, KernelResult::kSourceFieldNumber}};
+
 // Adds the texts to the results, or makes errors of those whose text could not be had.
 void AddTexts(int field, const std::vector<Compiler::Obtained>& texts,
               std::vector<absl::StatusOr<WireMessage>>& results) {
@@ -62,15 +72,9 @@ Task<std::vector<WireMessage>> KernelResults(Compiler* compiler, std::vector<Key
     const std::string& code = kernels[i]->kernel().code();
     if (!code.empty()) results[i]->Add(KernelResult::kKernelFieldNumber, code, kernels[i]);
   }
-  if (parts.info) {
-    AddTexts(KernelResult::kInfoFieldNumber,
-             co_await compiler->Describe(keys, kernels, Compiler::Description::kInfo, flow),
-             results);
-  }
-  if (parts.listing) {
-    AddTexts(KernelResult::kListingFieldNumber,
-             co_await compiler->Describe(keys, kernels, Compiler::Description::kListing, flow),
-             results);
+  for (const auto& [wanted, what, field] : kTexts) {
+    if (!(parts.*wanted)) continue;
+    AddTexts(field, co_await compiler->Describe(keys, kernels, what, flow), results);
   }
   std::vector<WireMessage> messages;
   for (absl::StatusOr<WireMessage>& result : results) {

@@ -18,8 +18,9 @@ struct WantedParts {
   bool code = false;
   bool info = false;
   bool listing = false;
+  bool source = false;
 
-  bool any() const { return code || info || listing; }
+  bool any() const { return code || info || listing || source; }
 };
 
 // A v1::CompileResult, but for its `kernels`.

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -97,6 +98,20 @@ Report CompileOne(Client& client, const std::string& file, const CompileOptions&
   return report;
 }
 
+absl::Status ChooseWhatToEmit(std::string_view emit, Target target, CompileOptions& options) {
+  options.with_binaries = absl::EqualsIgnoreCase(emit, "code");
+  options.parts.source = absl::EqualsIgnoreCase(emit, "source");
+  if (!options.with_binaries && !options.parts.source && !absl::EqualsIgnoreCase(emit, "info")) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--emit must be code, source or info, not '", emit, "'"));
+  }
+  if (options.parts.source && !IsAscend(target)) {
+    return absl::InvalidArgumentError(
+        "--emit=source needs an Ascend target; 'kiln explain --code' shows a CPU's assembly code");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status CompileCommand(CommandLine& line) {
@@ -104,6 +119,7 @@ absl::Status CompileCommand(CommandLine& line) {
   Connection::Options server;
   CompileOptions options;
   OutputFolder::Options output;
+  std::string emit;
   bool json = false;
   int jobs = 32;
   line.Argument("FILE", &files, "A graph proto, IR text or MindSpore's kernel-info JSON");
@@ -115,11 +131,18 @@ absl::Status CompileCommand(CommandLine& line) {
       "--op-registry", &output.op_registry,
       "With --out on an Ascend target, write TBE jobs for unfused ops, by MindSpore's op registry",
       "FILE");
+  line.Option("--emit", &emit,
+              "How far to take Ascend kernels: info, source or code. Only code needs Huawei's "
+              "compiler; it is the default, except with --op-registry",
+              "STAGE");
   line.Flag("--json", &json, "Print a line of JSON for each file");
   line.Option("--jobs", &jobs, "Files to have under way at once", 1, 1024);
   line.Parse();
 
-  ABSL_RETURN_IF_ERROR(ResolveTarget(options.target).status());
+  ABSL_ASSIGN_OR_RETURN(const Target target, ResolveTarget(options.target));
+  // TBE jobs are for MindSpore's own compiler.
+  if (emit.empty()) emit = output.op_registry.empty() ? "code" : "info";
+  ABSL_RETURN_IF_ERROR(ChooseWhatToEmit(emit, target, options));
   std::optional<OutputFolder> out;
   if (!output.path.empty()) {
     if (const char* rank_id = std::getenv("RANK_ID")) output.rank_id = rank_id;

@@ -23,11 +23,11 @@ absl::Status Save(const std::string& path, std::string_view content) {
 absl::Status PrintCode(const std::string& file, const Connection::Options& server,
                        CompileOptions options) {
   options.parts.listing = true;
+  options.with_binaries = false;
   ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Connect(server));
   ABSL_ASSIGN_OR_RETURN(const CompiledProgram compiled, client->CompileFile(file, options));
   for (const CompiledKernel& kernel : compiled.kernels) {
-    absl::PrintF("\nCode of %s\n%s", kernel.name,
-                 kernel.listing.empty() ? "None for this target.\n" : kernel.listing);
+    absl::PrintF("\nCode of %s\n%s", kernel.name, kernel.listing);
   }
   return absl::OkStatus();
 }
@@ -44,7 +44,8 @@ absl::Status ExplainCommand(CommandLine& line) {
   AddCompileOptions(line, &options);
   line.Option("--dot", &dot_path, "Write the fused graph in Graphviz's language", "FILE");
   line.Option("--svg", &svg_path, "Draw the fused graph; needs Graphviz", "FILE");
-  line.Flag("--code", &code, "Show each kernel's schedule and assembly code, from the server");
+  line.Flag("--code", &code,
+            "Show each kernel's schedule, and its assembly code or MLIR, from the server");
   line.Parse();
 
   std::string dot;

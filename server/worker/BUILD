@@ -22,6 +22,7 @@ cc_library(
         ":allocator",
         ":job",
         "//compiler:plan",
+        "//compiler/ascend:compile",
         "//compiler/cpu:compile",
         "//compiler/frontend",
         "//compiler/info",
@@ -30,6 +31,7 @@ cc_library(
         "//process",
         "//server:keys",
         "//server/cache:record",
+        "//server/toolchain:build_binary",
         "@conda//:absl",
     ],
 )

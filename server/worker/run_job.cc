@@ -1,10 +1,12 @@
 #include "server/worker/run_job.h"
 
+#include <type_traits>
 #include <vector>
 
 #include "absl/log/check.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/ascend/compile.h"
 #include "compiler/cpu/compile.h"
 #include "compiler/frontend/load.h"
 #include "compiler/info/writer.h"
@@ -18,6 +20,7 @@
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "server/cache/record.pb.h"
 #include "server/keys.h"
+#include "server/toolchain/build_binary.h"
 #include "server/worker/job.pb.h"
 
 namespace kiln {
@@ -63,7 +66,7 @@ absl::StatusOr<Graph> ReadFunctional(const Job& job, int max_nodes) {
 
 void StorePlan(Plan plan, Target target, Record::Plan& stored) {
   for (int i = 0; i < plan.kernels.size(); ++i) {
-    const Key key = KernelKey(stored.build(), plan.kernels[i].digest, target);
+    const Key key = KernelKey(stored.build(), stored.toolchain(), plan.kernels[i].digest, target);
     plan.program.mutable_kernels(i)->set_key(key.ToHex());
     Record::Plan::Kernel& kernel = *stored.add_kernels();
     kernel.set_key(key.bytes());
@@ -93,37 +96,65 @@ absl::Status MakePlan(const Job& job, Target target, int max_nodes, Record::Plan
   stored.set_graph_digest(Digest(canonical.graph));
   stored.set_target(Name(target));
   stored.set_build(job.build());
+  stored.set_toolchain(job.toolchain_digest());
   StorePlan(*std::move(plan), target, stored);
   return absl::OkStatus();
+}
+
+// What `use` makes with the toolchain that the server saw. It is no answer if that has changed.
+template <typename Use>
+auto WithToolchain(const Job& job, Use use) -> std::invoke_result_t<Use, Toolchain> {
+  const absl::StatusOr<Toolchain> toolchain = Toolchain::Find();
+  if (!toolchain.ok()) return absl::UnavailableError(toolchain.status().message());
+  auto result = use(*toolchain);
+  const absl::StatusOr<Toolchain> after = Toolchain::Find();
+  if (after.ok() && after->stamp() == toolchain->stamp() &&
+      after->stamp() == job.toolchain_stamp()) {
+    return result;
+  }
+  return absl::UnavailableError("the Ascend toolchain changed during the request: try again");
+}
+
+absl::StatusOr<v1::Kernel> Compile(const Job& job, Target target) {
+  ABSL_ASSIGN_OR_RETURN(const Graph body, Decode(job));
+  if (!IsAscend(target)) return CompileForCpu(body, target);
+  return WithToolchain(job, [&](const Toolchain& toolchain) {
+    return CompileForAscend(body, target, [&](std::string_view source) {
+      return BuildBinary(toolchain, target, source);
+    });
+  });
 }
 
 absl::Status MakeKernel(const Job& job, Target target, Record::Kernel& stored) {
   stored.set_target(Name(target));
   stored.set_body(job.graph());
-  if (IsAscend(target)) return absl::OkStatus();
-  ABSL_ASSIGN_OR_RETURN(const Graph body, Decode(job));
-  ABSL_ASSIGN_OR_RETURN(const v1::Kernel kernel, CompileForCpu(body, target));
+  if (IsAscend(target) && job.toolchain_stamp().empty()) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const v1::Kernel kernel, Compile(job, target));
   stored.set_code(SerializeDeterministically(kernel));
   return absl::OkStatus();
 }
 
-absl::Status MakeText(const Job& job, Target target, std::string& text) {
+absl::StatusOr<std::string> MakeText(const Job& job) {
+  if (job.kind() == Job::IDENTIFY_TOOLCHAIN) {
+    return WithToolchain(job, [](const Toolchain& toolchain) { return toolchain.Digest(); });
+  }
+  ABSL_ASSIGN_OR_RETURN(const Target target, ParseTarget(job.target()));
   ABSL_ASSIGN_OR_RETURN(const Graph named, Decode(job));
   // The proto gave the nodes names, which a canonical body must not have.
   const Graph body = Canonicalize(named).graph;
-  if (job.kind() == Job::INFO) {
-    text = WriteKernelInfo(body, target).json;
-  } else if (!IsAscend(target)) {
-    ABSL_ASSIGN_OR_RETURN(text, ListCpuCode(body, target));
-  }
-  return absl::OkStatus();
+  if (job.kind() == Job::INFO) return WriteKernelInfo(body, target).json;
+  if (job.kind() == Job::SOURCE) return IsAscend(target) ? AscendSource(body, target) : "";
+  return IsAscend(target) ? ListAscendCode(body, target) : ListCpuCode(body, target);
 }
 
 absl::Status MakeRecord(const Job& job, int max_nodes, Record& record) {
+  if (job.kind() != Job::PLAN && job.kind() != Job::COMPILE) {
+    ABSL_ASSIGN_OR_RETURN(*record.mutable_text(), MakeText(job));
+    return absl::OkStatus();
+  }
   ABSL_ASSIGN_OR_RETURN(const Target target, ParseTarget(job.target()));
   if (job.kind() == Job::PLAN) return MakePlan(job, target, max_nodes, *record.mutable_plan());
-  if (job.kind() == Job::COMPILE) return MakeKernel(job, target, *record.mutable_kernel());
-  return MakeText(job, target, *record.mutable_text());
+  return MakeKernel(job, target, *record.mutable_kernel());
 }
 
 }  // namespace

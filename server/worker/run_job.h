@@ -6,8 +6,8 @@
 
 namespace kiln {
 
-// Does a serialised worker::Job and gives a serialised stored::Record, always the same one. Graphs
-// with more than `max_nodes` nodes are refused.
+// Does a serialised worker::Job and gives a serialised stored::Record, always the same one unless
+// it is an Unavailable failure. Graphs with more than `max_nodes` nodes are refused.
 std::string RunJob(std::string_view job, int max_nodes);
 
 // Plans and compiles a throwaway graph, so that the first real job finds LLVM set up and paged in.

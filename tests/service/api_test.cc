@@ -151,15 +151,15 @@ TEST_F(ApiTest, KernelsComeWithThePartsAskedFor) {
   EXPECT_EQ(Send(again).value().results(0).program().kernels(0).key(), keys[1]);
 }
 
-TEST_F(ApiTest, AscendKernelsHaveInfoButNoCode) {
+TEST_F(ApiTest, AscendKernelsWithoutBinariesHaveInfo) {
   const CompiledProgram compiled =
       client()
-          .Compile(ModelOf(ChainOfKernels(1)),
-                   {.target = "Ascend910B2", .parts = {.code = true, .info = true}})
+          .Compile(ModelOf(ChainOfKernels(1)), {.target = "Ascend910B2",
+                                                .parts = {.code = true, .info = true},
+                                                .with_binaries = false})
           .value();
   EXPECT_EQ(compiled.kernels[0].code, nullptr);
   EXPECT_THAT(compiled.kernels[0].info, HasSubstr("aicore"));
-  EXPECT_THAT(compiled.warnings, ElementsAre(HasSubstr("no code")));
 }
 
 TEST_F(ApiTest, LargeMessagesArriveOrNameTheLimit) {
