@@ -113,7 +113,7 @@ void OutputFolder::RequestParts(CompileOptions& options) {
   options.parts.info = true;
 }
 
-absl::Status OutputFolder::WriteKernels(const CompiledProgram& compiled, Graph& graph) const {
+absl::Status OutputFolder::WriteKernels(CompiledProgram& compiled, Graph& graph) const {
   const fs::path folder = rank_folder_ / "akg_kernel_meta";
   std::vector<std::string> paths(compiled.kernels.size());
   for (Node& node : graph.nodes) {
@@ -127,9 +127,9 @@ absl::Status OutputFolder::WriteKernels(const CompiledProgram& compiled, Graph& 
                             Store(root_ / folder, compiled.program->kernels(kernel).name(), ".info",
                                   compiled.kernels[kernel].info + "\n"));
       paths[kernel] = folder / file;
+      const std::string& name = compiled.kernels[kernel].name = fs::path(file).stem();
       if (const std::string& source = compiled.kernels[kernel].source; !source.empty()) {
-        ABSL_RETURN_IF_ERROR(
-            Store(root_ / folder, fs::path(file).stem().string(), ".mlir", source).status());
+        ABSL_RETURN_IF_ERROR(Store(root_ / folder, name, ".mlir", source).status());
       }
     }
     node.attributes.Set("info_path", paths[kernel]);
@@ -149,7 +149,7 @@ absl::Status OutputFolder::WriteJobs(const Graph& graph, Target target) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<fs::path> OutputFolder::Write(const CompiledProgram& compiled,
+absl::StatusOr<fs::path> OutputFolder::Write(CompiledProgram& compiled,
                                              const fs::path& source) const {
   ABSL_ASSIGN_OR_RETURN(Graph graph, RewrittenGraph(compiled));
   ABSL_ASSIGN_OR_RETURN(const Target target, ParseTarget(compiled.program->target()));

@@ -31,12 +31,12 @@ class OutputFolder {
   static void RequestParts(CompileOptions& options);
 
   // Writes the kernels, with any sources that were fetched, and then the rewritten graph, named
-  // after `source`. Returns its path.
-  absl::StatusOr<std::filesystem::path> Write(const CompiledProgram& compiled,
+  // after `source`. Returns its path. Each kernel that is written takes the name of its file.
+  absl::StatusOr<std::filesystem::path> Write(CompiledProgram& compiled,
                                               const std::filesystem::path& source) const;
 
  private:
-  absl::Status WriteKernels(const CompiledProgram& compiled, Graph& graph) const;
+  absl::Status WriteKernels(CompiledProgram& compiled, Graph& graph) const;
   absl::Status WriteJobs(const Graph& graph, Target target) const;
 
   std::filesystem::path root_;

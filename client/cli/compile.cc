@@ -86,14 +86,14 @@ Report CompileOne(Client& client, const std::string& file, const CompileOptions&
   absl::StatusOr<CompiledProgram> compiled = client.CompileFile(file, options);
   if (!compiled.ok()) return {file, compiled.status()};
   Report report = {.file = file, .warnings = std::move(compiled->warnings)};
-  for (const CompiledKernel& kernel : compiled->kernels) {
-    report.kernels.push_back({kernel.name, kernel.key, kernel.cache});
-  }
   if (out) {
     const absl::StatusOr<std::filesystem::path> graph = out->Write(*compiled, file);
     if (!graph.ok())
       return {file, absl::UnknownError(absl::StrCat(file, ": ", graph.status().message()))};
     report.graph = *graph;
+  }
+  for (const CompiledKernel& kernel : compiled->kernels) {
+    report.kernels.push_back({kernel.name, kernel.key, kernel.cache});
   }
   return report;
 }

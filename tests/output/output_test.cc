@@ -68,6 +68,20 @@ TEST(Output, KeepsEachDistinctFileOnce) {
                           "net-2.pbtxt", "net.pbtxt"));
 }
 
+TEST(Output, AKernelGoesByTheNameOfItsFile) {
+  const std::string dump = WriteFile("dump.info", R"({"op": "Fused_Old_1",
+      "input_desc": [[{"tensor_name": "x", "data_type": "float32", "shape": [4]}]],
+      "op_desc": [{"name": "Neg",
+                   "input_desc": [[{"tensor_name": "x", "data_type": "float32", "shape": [4]}]],
+                   "output_desc": [{"tensor_name": "y", "data_type": "float32", "shape": [4]}]}],
+      "output_desc": [{"tensor_name": "y", "data_type": "float32", "shape": [4]}]})");
+  const std::string out = NewFolder();
+  const Outcome outcome = RunKiln({"compile", dump, "--json", "--out", out}, {"RANK_ID="});
+  ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
+  const std::string name = std::filesystem::path(FilesIn(out).front()).stem();
+  EXPECT_THAT(outcome.out, HasSubstr(absl::StrCat(R"("name": ")", name, "\"")));
+}
+
 TEST(Output, RefusesARankThatIsAPath) {
   const std::string source = WriteFile("net.kiln", "graph(x: float32[4]) { return Exp(Neg(x)) }");
   const Outcome outcome = RunKiln({"compile", source, "--out", NewFolder()}, {"RANK_ID=0/../../x"});
