@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "client/user_names.h"
 #include "proto/program.pb.h"
-#include "runtime/cpu/cpu_device.h"
 
 namespace kiln {
 namespace {
@@ -24,7 +23,8 @@ absl::StatusOr<std::vector<CompiledKernel>> KernelsWithCode(Client& client,
 
 }  // namespace
 
-absl::StatusOr<LocalProgram> LocalProgram::Load(Client& client, const CompiledProgram& program) {
+absl::StatusOr<LocalProgram> LocalProgram::Load(Client& client, const CompiledProgram& program,
+                                                Device& device) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<CompiledKernel> fetched,
                         KernelsWithCode(client, program));
   std::vector<v1::Kernel> kernels;
@@ -35,8 +35,8 @@ absl::StatusOr<LocalProgram> LocalProgram::Load(Client& client, const CompiledPr
     }
     kernels.push_back(*kernel.code);
   }
-  ABSL_ASSIGN_OR_RETURN(LoadedProgram loaded, LoadedProgram::Load(CpuDevice(), *program.program,
-                                                                  kernels, UserNamesOf(program)));
+  ABSL_ASSIGN_OR_RETURN(LoadedProgram loaded, LoadedProgram::Load(device, *program.program, kernels,
+                                                                  UserNamesOf(program)));
   return LocalProgram(std::move(loaded), program.model.constants);
 }
 

@@ -7,16 +7,18 @@
 
 #include "absl/status/statusor.h"
 #include "client/client.h"
+#include "runtime/cpu/cpu_device.h"
 #include "runtime/loaded_program.h"
 #include "tensor/tensor.h"
 
 namespace kiln {
 
-// A compiled program on this process's CPU. Once loaded it needs no server. Thread-safe.
+// A compiled program on one of this process's devices. Once loaded it needs no server. Thread-safe.
 class LocalProgram {
  public:
   // Fetches the code of any kernel that the compile did not ask for.
-  static absl::StatusOr<LocalProgram> Load(Client& client, const CompiledProgram& program);
+  static absl::StatusOr<LocalProgram> Load(Client& client, const CompiledProgram& program,
+                                           Device& device = CpuDevice());
 
   // Takes the user's inputs, and overwrites those that the graph updates.
   absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs) const;

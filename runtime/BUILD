@@ -14,6 +14,7 @@ cc_library(
         "prepared_program.cc",
         "signature.cc",
         "sizes.cc",
+        "stepped_kernel.cc",
     ],
     hdrs = [
         "device.h",
@@ -21,6 +22,7 @@ cc_library(
         "prepared_program.h",
         "signature.h",
         "sizes.h",
+        "stepped_kernel.h",
     ],
     deps = [
         ":arena",

@@ -37,11 +37,14 @@ class LoadedKernel {
 };
 
 // Memory, and one queue whose work runs in order. Work may finish, and report its failure, as late
-// as the next Synchronize; memory must stay allocated until then. Devices and their kernels are
-// thread-safe.
+// as the next Synchronize; host memory must stay allocated until then. Devices and their kernels
+// are thread-safe, and a device must outlive its kernels and its memory.
 class Device {
  public:
   virtual ~Device() = default;
+
+  // Whether kernels take the host's addresses as they are.
+  virtual bool addresses_host_memory() const = 0;
 
   // Loads nothing if any kernel is for a target or an ABI version that the device cannot run.
   virtual absl::StatusOr<std::vector<std::unique_ptr<LoadedKernel>>> Load(
@@ -53,6 +56,7 @@ class Device {
   virtual absl::Status CopyToDevice(void* address, const void* host, int64_t bytes) = 0;
   virtual absl::Status CopyToHost(void* host, const void* address, int64_t bytes) = 0;
 
+  // Fails every time once the device is lost.
   virtual absl::Status Synchronize() = 0;
 };
 

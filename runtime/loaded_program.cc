@@ -56,6 +56,35 @@ absl::Status ReadLaunches(const v1::Program& program, std::span<const v1::Kernel
   return parser.status();
 }
 
+// `tensors` are the inputs, then the outputs.
+absl::Status LaunchOnCopies(const ProgramImage& program, const PreparedProgram& prepared,
+                            std::span<const Tensor> tensors, std::span<std::byte> workspace) {
+  Device& device = *program.device;
+  const size_t input_count = program.signature.inputs.size();
+  std::vector<std::shared_ptr<std::byte>> copies;
+  std::vector<void*> buffers;
+  for (const Tensor& tensor : tensors) {
+    ABSL_ASSIGN_OR_RETURN(copies.emplace_back(), device.Allocate(tensor.byte_size()));
+    buffers.push_back(copies.back().get());
+    if (buffers.size() > input_count) continue;
+    ABSL_RETURN_IF_ERROR(device.CopyToDevice(buffers.back(), tensor.data(), tensor.byte_size()));
+  }
+  ABSL_RETURN_IF_ERROR(prepared.Launch(buffers, workspace));
+  std::vector<int> written = program.signature.updated_inputs;
+  for (size_t i = input_count; i < tensors.size(); ++i) written.push_back(i);
+  for (const int i : written) {
+    ABSL_RETURN_IF_ERROR(device.CopyToHost(tensors[i].data(), buffers[i], tensors[i].byte_size()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status LaunchInPlace(const PreparedProgram& prepared, std::span<const Tensor> tensors,
+                           std::span<std::byte> workspace) {
+  std::vector<void*> buffers;
+  for (const Tensor& tensor : tensors) buffers.push_back(tensor.data());
+  return prepared.Launch(buffers, workspace);
+}
+
 }  // namespace
 
 absl::StatusOr<LoadedProgram> LoadedProgram::Load(Device& device, const v1::Program& program,
@@ -87,24 +116,23 @@ absl::StatusOr<PreparedProgram> LoadedProgram::Prepare(std::span<const TensorTyp
 
 absl::StatusOr<std::vector<Tensor>> LoadedProgram::Run(std::span<const Tensor> inputs) const {
   std::vector<TensorType> types;
-  std::vector<void*> buffers;
-  for (const Tensor& input : inputs) {
-    types.push_back(input.type());
-    buffers.push_back(input.data());
-  }
+  for (const Tensor& input : inputs) types.push_back(input.type());
   ABSL_ASSIGN_OR_RETURN(const PreparedProgram prepared, Prepare(types));
-  std::vector<Tensor> outputs;
+  std::vector<Tensor> tensors(inputs.begin(), inputs.end());
   for (const TensorType& type : prepared.output_types()) {
-    ABSL_ASSIGN_OR_RETURN(outputs.emplace_back(), Tensor::Allocate(type));
-    buffers.push_back(outputs.back().data());
+    ABSL_ASSIGN_OR_RETURN(tensors.emplace_back(), Tensor::Allocate(type));
   }
   Device& device = *program_->device;
   const size_t bytes = prepared.workspace_bytes();
-  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte> workspace, device.Allocate(bytes));
-  absl::Status status = prepared.Launch(buffers, {workspace.get(), bytes});
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte> memory, device.Allocate(bytes));
+  const std::span<std::byte> workspace(memory.get(), bytes);
+  absl::Status status = device.addresses_host_memory()
+                            ? LaunchInPlace(prepared, tensors, workspace)
+                            : LaunchOnCopies(*program_, prepared, tensors, workspace);
   status.Update(device.Synchronize());
   ABSL_RETURN_IF_ERROR(status);
-  return outputs;
+  tensors.erase(tensors.begin(), tensors.begin() + inputs.size());
+  return tensors;
 }
 
 }  // namespace kiln

@@ -35,8 +35,8 @@ class LoadedProgram {
   // Phase one. The types must be static.
   absl::StatusOr<PreparedProgram> Prepare(std::span<const TensorType> inputs) const;
 
-  // Both phases, into fresh outputs, for a device that can address host memory. Inputs that the
-  // program updates are overwritten.
+  // Both phases, into fresh outputs, with copies to and from a device that has its own memory.
+  // Inputs that the program updates are overwritten.
   absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs) const;
 
  private:

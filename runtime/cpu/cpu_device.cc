@@ -54,84 +54,28 @@ absl::Status CheckRunnable(const v1::Kernel& kernel) {
     return absl::FailedPreconditionError(absl::StrCat(
         "this ", Name(HostTarget()), " machine cannot run code for '", kernel.target(), "'"));
   }
-  if (kernel.abi_version() != kKernelAbiVersion) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("the code follows kernel ABI version ", kernel.abi_version(),
-                     ", but this runtime follows version ", kKernelAbiVersion));
-  }
-  return absl::OkStatus();
+  return CheckAbiVersion(kernel, kKernelAbiVersion);
 }
 
-class PreparedCpuKernel final : public PreparedKernel {
- public:
-  // `packing` places the kernel's temporaries, then each step's scratch memory.
-  PreparedCpuKernel(Code code, std::vector<std::unique_ptr<PreparedStep>> steps, Packing packing)
-      : code_(std::move(code)), steps_(std::move(steps)), packing_(std::move(packing)) {}
-
-  int64_t workspace_bytes() const override { return packing_.bytes; }
-
-  absl::Status Launch(std::span<void* const> buffers, std::byte* workspace) const override {
-    const size_t temporaries = packing_.offsets.size() - steps_.size();
-    if (temporaries > 0) {
-      // Kept between launches, so that only a thread's first one allocates.
-      thread_local std::vector<void*> all;
-      all.assign(buffers.begin(), buffers.end());
-      for (size_t i = 0; i < temporaries; ++i) all.push_back(workspace + packing_.offsets[i]);
-      buffers = all;
+std::unique_ptr<LoadedKernel> LoadKernel(const v1::Kernel& kernel, Code code, SizeParser& parser) {
+  const int buffers = kernel.inputs_size() + kernel.outputs_size() + kernel.temporaries_size();
+  std::vector<LoadedStep> steps;
+  for (const v1::Step& step : kernel.steps()) {
+    if (step.has_loop_nest()) {
+      steps.push_back(LoadLoopNest(step.loop_nest(), {code.get(), kernel.code().size()}, parser));
+    } else if (step.has_mat_mul()) {
+      steps.push_back(LoadMatMul(step.mat_mul(), buffers, parser));
+    } else if (step.has_convolution()) {
+      steps.push_back(LoadConvolution(step.convolution(), buffers, parser));
     }
-    for (size_t i = 0; i < steps_.size(); ++i) {
-      ABSL_RETURN_IF_ERROR(
-          steps_[i]->Run(buffers.data(), workspace + packing_.offsets[temporaries + i]));
-    }
-    return absl::OkStatus();
   }
-
- private:
-  Code code_;
-  std::vector<std::unique_ptr<PreparedStep>> steps_;
-  Packing packing_;
-};
-
-class CpuKernel final : public LoadedKernel {
- public:
-  CpuKernel(const v1::Kernel& kernel, Code code, SizeParser& parser)
-      : code_(std::move(code)), temporaries_(parser.ParseAll(kernel.temporaries())) {
-    const int buffers = kernel.inputs_size() + kernel.outputs_size() + kernel.temporaries_size();
-    for (const v1::Step& step : kernel.steps()) {
-      if (step.has_loop_nest()) {
-        steps_.push_back(
-            LoadLoopNest(step.loop_nest(), {code_.get(), kernel.code().size()}, parser));
-      } else if (step.has_mat_mul()) {
-        steps_.push_back(LoadMatMul(step.mat_mul(), buffers, parser));
-      } else if (step.has_convolution()) {
-        steps_.push_back(LoadConvolution(step.convolution(), buffers, parser));
-      }
-    }
-    parser.Require(steps_.size() == kernel.steps_size(), "a step is of an unknown kind");
-  }
-
-  absl::StatusOr<std::unique_ptr<PreparedKernel>> Prepare(
-      std::span<const int64_t> symbols) const override {
-    SizeEvaluator sizes(symbols);
-    std::vector<LiveBuffer> live = sizes.Evaluate(temporaries_);
-    std::vector<std::unique_ptr<PreparedStep>> steps;
-    for (int i = 0; i < steps_.size(); ++i) {
-      ABSL_ASSIGN_OR_RETURN(steps.emplace_back(), steps_[i](sizes));
-      live.push_back({steps.back()->scratch_bytes(), i, i});
-    }
-    ABSL_RETURN_IF_ERROR(sizes.status());
-    ABSL_ASSIGN_OR_RETURN(Packing packing, PackByLiveness(live));
-    return std::make_unique<PreparedCpuKernel>(code_, std::move(steps), std::move(packing));
-  }
-
- private:
-  Code code_;
-  std::vector<Temporary> temporaries_;
-  std::vector<LoadedStep> steps_;
-};
+  return LoadSteppedKernel(kernel, std::move(steps), {.code = std::move(code)}, parser);
+}
 
 class Cpu final : public Device {
  public:
+  bool addresses_host_memory() const override { return true; }
+
   absl::StatusOr<std::vector<std::unique_ptr<LoadedKernel>>> Load(
       std::span<const v1::Kernel> kernels) override {
     for (const v1::Kernel& kernel : kernels) ABSL_RETURN_IF_ERROR(CheckRunnable(kernel));
@@ -139,7 +83,7 @@ class Cpu final : public Device {
     SizeParser parser;
     std::vector<std::unique_ptr<LoadedKernel>> loaded;
     for (size_t i = 0; i < kernels.size(); ++i) {
-      loaded.push_back(std::make_unique<CpuKernel>(kernels[i], std::move(code[i]), parser));
+      loaded.push_back(LoadKernel(kernels[i], std::move(code[i]), parser));
     }
     ABSL_RETURN_IF_ERROR(parser.status());
     return loaded;
