@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdio>
+#include <fstream>
 #include <system_error>
 #include <vector>
 
@@ -12,6 +14,7 @@
 #include "absl/random/random.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "client/rewritten_graph.h"
 #include "compiler/frontend/read_file.h"
@@ -49,8 +52,9 @@ absl::Status CreateFolder(const fs::path& folder) {
   return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot create ", folder.string()));
 }
 
-// False if the name is taken. Unlike rename, link never replaces a file.
-absl::StatusOr<bool> CreateAtomically(const fs::path& path, std::string_view content) {
+// False if the name is taken and may not be replaced: unlike rename, link never replaces a file.
+absl::StatusOr<bool> CreateAtomically(const fs::path& path, std::string_view content,
+                                      bool replace = false) {
   absl::BitGen random;
   const fs::path temporary =
       path.parent_path() / absl::StrCat(".kiln-", absl::Hex(absl::Uniform<uint64_t>(random)));
@@ -62,14 +66,16 @@ absl::StatusOr<bool> CreateAtomically(const fs::path& path, std::string_view con
     if (written < 0 && errno != EINTR) return FileError("write", path);
     content.remove_prefix(std::max<ssize_t>(written, 0));
   }
-  if (link(temporary.c_str(), path.c_str()) == 0) return true;
+  if ((replace ? rename : link)(temporary.c_str(), path.c_str()) == 0) return true;
   if (errno == EEXIST) return false;
   return FileError("write", path);
 }
 
-// Returns the name of the file in `folder` that now holds `content`.
+// Returns the name of the file in `folder` that now holds `content`. It replaces only a file whose
+// first line is `heading`, if that is given.
 absl::StatusOr<std::string> Store(const fs::path& folder, std::string_view name,
-                                  std::string_view extension, std::string_view content) {
+                                  std::string_view extension, std::string_view content,
+                                  std::string_view heading = "") {
   ABSL_RETURN_IF_ERROR(CreateFolder(folder));
   const std::string stem = SafeStem(name);
   for (int attempt = 1;; ++attempt) {
@@ -81,6 +87,11 @@ absl::StatusOr<std::string> Store(const fs::path& folder, std::string_view name,
     }
     const absl::StatusOr<std::string> present = ReadFile(folder / file, std::ssize(content));
     if (present.ok() && *present == content) return file;
+    std::string line;
+    if (!heading.empty() && std::getline(std::ifstream(folder / file), line) && line == heading) {
+      ABSL_RETURN_IF_ERROR(CreateAtomically(folder / file, content, /*replace=*/true).status());
+      return file;
+    }
   }
 }
 
@@ -163,8 +174,13 @@ absl::StatusOr<fs::path> OutputFolder::Write(CompiledProgram& compiled,
   printer.SetUseShortRepeatedPrimitives(true);
   printer.SetUseUtf8StringEscaping(true);
   if (!printer.PrintToString(proto, &text)) return absl::InternalError("cannot print the graph");
-  ABSL_ASSIGN_OR_RETURN(const std::string file,
-                        Store(root_, source.stem().string(), ".pbtxt", text));
+  // It tells this source's earlier result from a file that must stay.
+  std::error_code ignored;
+  const std::string heading = absl::StrCat(
+      "# Compiled by Kiln from ", absl::CEscape(fs::relative(source, root_, ignored).string()),
+      rank_folder_.empty() ? "" : " for ", rank_folder_.string());
+  ABSL_ASSIGN_OR_RETURN(const std::string file, Store(root_, source.stem().string(), ".pbtxt",
+                                                      absl::StrCat(heading, "\n", text), heading));
   return root_ / file;
 }
 

@@ -13,8 +13,8 @@
 namespace kiln {
 
 // What `kiln compile --out` fills; docs/kernel-info.md has the layout. Each file appears whole or
-// not at all, and none is ever replaced: where other content has its name, a file gets another.
-// So threads and processes may share a folder.
+// not at all. Only a graph compiled earlier from the same source is ever replaced: where other
+// content has its name, a file gets another. So threads and processes may share a folder.
 class OutputFolder {
  public:
   struct Options {

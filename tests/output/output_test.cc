@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 #include <string>
 #include <vector>
 
@@ -66,6 +67,15 @@ TEST(Output, KeepsEachDistinctFileOnce) {
   EXPECT_THAT(FilesIn(out),
               ElementsAre(MatchesRegex("akg_kernel_meta/Fused_Neg_Exp_fusion_[0-9]+.info"),
                           "net-2.pbtxt", "net.pbtxt"));
+}
+
+TEST(Output, AnEditedModelReplacesItsOwnGraph) {
+  const std::string source = WriteFile("net.kiln", "graph(x: float32[4]) { return Exp(x) }");
+  const std::string out = NewFolder();
+  ASSERT_EQ(RunKiln({"compile", source, "--out", out}, {"RANK_ID="}).exit_code, 0);
+  std::ofstream(source) << "graph(x: float32[4]) { return Exp(x) as edited }";
+  ASSERT_EQ(RunKiln({"compile", source, "--out", out}, {"RANK_ID="}).exit_code, 0);
+  EXPECT_THAT(RunKiln({"run", out + "/net.pbtxt", "--random-inputs"}).out, HasSubstr("edited"));
 }
 
 TEST(Output, AKernelGoesByTheNameOfItsFile) {
