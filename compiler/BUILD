@@ -33,6 +33,11 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "series",
+    hdrs = ["series.h"],
+)
+
 cc_test(
     name = "flags_test",
     srcs = ["flags_test.cc"],

@@ -1,6 +1,15 @@
 cc_library(
     name = "compile",
-    srcs = ["compile.cc"],
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "*_test.cc",
+            "compile.h",
+        ],
+    ),
     hdrs = ["compile.h"],
     visibility = [
         "//bench:__subpackages__",
@@ -8,6 +17,7 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//compiler:series",
         "//compiler/ir",
         "//compiler/schedule",
         "//proto:kernel",

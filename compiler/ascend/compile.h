@@ -23,7 +23,8 @@ using AscendBuilder = absl::FunctionRef<absl::StatusOr<std::string>(std::string_
 // bytes. What the chip cannot do is an Unimplemented error.
 absl::StatusOr<v1::Kernel> CompileForAscend(const Graph& body, Target target, AscendBuilder build);
 
-// The MLIR that CompileForAscend would try first.
+// The MLIR that CompileForAscend would try first: a module for each distinct loop nest, with MLIR's
+// usual line "// -----" between them.
 absl::StatusOr<std::string> AscendSource(const Graph& body, Target target);
 
 // The kernel's schedule and MLIR, for people to read.

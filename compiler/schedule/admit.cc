@@ -45,15 +45,17 @@ void SetRowAxes(Draft& draft, const std::vector<bool>& folded, bool in_row) {
   for (int i = 0; i < folded.size(); ++i) draft.axes[i].in_row = folded[i] == in_row;
 }
 
-void ChooseRows(Draft& draft, const std::vector<bool>& folded, bool may_split) {
+void ChooseRows(Draft& draft, const std::vector<bool>& folded, bool may_split,
+                const Machine& machine) {
   SetRowAxes(draft, folded, true);
   if (!may_split || !draft.HasRows()) return;
   const Dim results = ElementCount(draft.Extents(false));
   const Dim length = ElementCount(draft.Extents(true));
   if (folded.back()) {
     const int64_t longest = results == 1 ? 2 * kChunkElements : 4 * kChunkElements;
+    const int64_t enough = machine.chip ? machine.chip->cores : kEnoughRows;
     draft.splits_rows = length.is_constant()
-                            ? !MayExceed(results, kEnoughRows - 1) && length.constant() > longest
+                            ? !MayExceed(results, enough - 1) && length.constant() > longest
                             : results == 1;
     return;
   }
@@ -64,19 +66,26 @@ void ChooseRows(Draft& draft, const std::vector<bool>& folded, bool may_split) {
       std::span(extents).subspan(std::find(folded.begin(), folded.end(), true) - folded.begin()));
   if (!MayExceed(length, kMinChunkLength) || !MayExceed(reach, 4 * kChunkElements)) return;
   const int64_t totals = Estimate(results);
-  if (std::is_sorted(folded.begin(), folded.end(), std::greater()) && totals >= kMinRunningTotals &&
-      totals <= kMaxRunningTotals) {
+  if (!machine.chip && std::is_sorted(folded.begin(), folded.end(), std::greater()) &&
+      totals >= kMinRunningTotals && totals <= kMaxRunningTotals) {
     return SetRowAxes(draft, folded, false);
   }
   draft.splits_rows = true;
 }
 
+// On a chip, a row of running totals has to stay in the buffer beside several other rows.
+bool HasRoomForTotals(const Draft& draft, const Machine& machine) {
+  constexpr int kBytesPerColumn = 32;
+  return !machine.chip || !MayExceed(ElementCount(draft.Extents(true)),
+                                     machine.chip->buffer_bytes / kBytesPerColumn);
+}
+
 std::optional<Placement> PlaceReduction(const RootedGraph& graph, NodeId root, bool may_split,
-                                        Draft& draft) {
+                                        const Machine& machine, Draft& draft) {
   const std::optional<std::vector<bool>> folded = FoldedAxes(graph, root, draft);
   if (!folded) return std::nullopt;
   const bool folds_nothing = std::find(folded->begin(), folded->end(), true) == folded->end();
-  if (!draft.HasRows()) ChooseRows(draft, *folded, may_split);
+  if (!draft.HasRows()) ChooseRows(draft, *folded, may_split, machine);
 
   const auto folds_exactly = [&](bool in_row) {
     return std::equal(
@@ -88,7 +97,8 @@ std::optional<Placement> PlaceReduction(const RootedGraph& graph, NodeId root, b
   if (std::find(folded->begin(), folded->end(), false) == folded->end()) {
     return Placement::kFullReduction;
   }
-  if (folds_exactly(false) && draft.axes.back().in_row && !draft.splits_rows) {
+  if (folds_exactly(false) && draft.axes.back().in_row && !draft.splits_rows &&
+      HasRoomForTotals(draft, machine)) {
     return Placement::kColumnReduction;
   }
   return std::nullopt;
@@ -104,7 +114,7 @@ Draft EmptyDraftFor(const RootedGraph& graph, NodeId root) {
   return draft;
 }
 
-bool Admit(RootedGraph& graph, NodeId root, bool may_split, Draft& draft) {
+bool Admit(RootedGraph& graph, NodeId root, bool may_split, const Machine& machine, Draft& draft) {
   const Dim points = ElementCount(Domain(graph, root));
   const bool covers_all_axes = points == ElementCount(draft.Extents());
   if (!IsReduction(graph.nodes[root].op)) {
@@ -115,7 +125,7 @@ bool Admit(RootedGraph& graph, NodeId root, bool may_split, Draft& draft) {
   }
 
   if (!covers_all_axes || (draft.splits_rows && !may_split)) return false;
-  const std::optional<Placement> placement = PlaceReduction(graph, root, may_split, draft);
+  const std::optional<Placement> placement = PlaceReduction(graph, root, may_split, machine, draft);
   if (!placement) return false;
   const bool finishes = *placement == Placement::kRowReduction && !draft.splits_rows;
   draft.members.push_back(

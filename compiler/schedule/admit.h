@@ -11,7 +11,7 @@ Draft EmptyDraftFor(const RootedGraph& graph, NodeId root);
 
 // Adds `root` to the draft's members if its shape fits the axes. The first reduction decides which
 // axes are along a row, and, if `may_split`, whether its result takes a second step.
-bool Admit(RootedGraph& graph, NodeId root, bool may_split, Draft& draft);
+bool Admit(RootedGraph& graph, NodeId root, bool may_split, const Machine& machine, Draft& draft);
 
 // Whether a reduction folds its operand's last axis, and does so for several rows.
 bool ReducesWholeRows(const RootedGraph& graph, NodeId reduction);

@@ -34,7 +34,10 @@ class KernelWriter {
     auto emitted = nests.begin();
     for (const Step& step : schedule_.steps) {
       if (const auto* nest = std::get_if<LoopNest>(&step)) {
-        WriteNest(*nest, *emitted++, *kernel_.add_steps()->mutable_loop_nest());
+        v1::Step& proto = *kernel_.add_steps();
+        nest->tile ? WriteNest(*nest, *emitted, *proto.mutable_device_function())
+                   : WriteNest(*nest, *emitted, *proto.mutable_loop_nest());
+        ++emitted;
       } else {
         WriteCall(std::get<LibraryCall>(step), *kernel_.add_steps());
       }
@@ -70,6 +73,14 @@ class KernelWriter {
     for (const Dim& argument : emitted.arguments) step.add_arguments(Size(argument));
   }
 
+  void WriteNest(const LoopNest& nest, const EmittedNest& emitted, v1::DeviceFunctionStep& step) {
+    step.set_binary(emitted.entry);
+    step.set_function(emitted.function);
+    step.set_items(Size(nest.Items()));
+    for (int buffer : emitted.buffers) step.add_buffers(slots_[buffer]);
+    for (const Dim& argument : emitted.arguments) step.add_arguments(Size(argument));
+  }
+
   void WriteView(const StridedView& view, v1::View* proto) {
     proto->set_buffer(slots_[view.buffer]);
     ToProto(view.type, proto->mutable_type());
@@ -77,7 +88,17 @@ class KernelWriter {
     for (const Dim& stride : view.index.strides) proto->add_strides(Size(stride));
   }
 
+  // GatherV2 takes whole slices for a list of indices, and Gather one element for each index.
+  void WriteGather(const LibraryCall& call, v1::AclnnStep& step) {
+    step.set_name(call.operands[1].type.rank() == 1 ? "aclnnGatherV2" : "aclnnGather");
+    WriteView(call.operands[0], step.add_arguments()->mutable_input());
+    step.add_arguments()->set_integer(call.attributes.Int("axis"));
+    WriteView(call.operands[1], step.add_arguments()->mutable_input());
+    WriteView(call.result, step.add_arguments()->mutable_output());
+  }
+
   void WriteCall(const LibraryCall& call, v1::Step& step) {
+    if (call.op == Op::kGather) return WriteGather(call, *step.mutable_aclnn());
     if (call.op == Op::kMatMul) {
       v1::MatMulStep& product = *step.mutable_mat_mul();
       WriteView(call.operands[0], product.mutable_left());
@@ -109,6 +130,10 @@ std::vector<int> BufferSlots(const Schedule& schedule) {
     const bool is_passed = buffer.kind == Buffer::Kind::kArgument ||
                            (buffer.kind == Buffer::Kind::kTemporary && buffer.first_use >= 0);
     slots.push_back(is_passed ? next++ : -1);
+  }
+  for (int i = 0; i < slots.size(); ++i) {
+    const Buffer& buffer = schedule.buffers[i];
+    if (buffer.kind == Buffer::Kind::kConstant && buffer.first_use >= 0) slots[i] = next++;
   }
   return slots;
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -14,12 +15,17 @@ class Kernel;
 
 namespace kiln::schedule {
 
-// Each buffer's number in the compiled kernel, or -1 for a constant or an unused temporary.
+// Each buffer's number in the compiled kernel, or -1 for an unused temporary or constant. Constants
+// come last, and it is for the back end to hold them in its code or add them to the kernel.
 std::vector<int> BufferSlots(const Schedule& schedule);
 
 struct EmittedNest {
+  // The offset in the code or, on a chip, the number of the binary.
   int64_t entry = 0;
   std::vector<Dim> arguments;
+  // On a chip: the function, and the schedule's buffers that it takes.
+  std::string function;
+  std::vector<int> buffers;
 };
 
 // Fills in all of a kernel but its target and code. `nests` has an entry for each loop nest.

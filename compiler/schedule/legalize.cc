@@ -19,7 +19,10 @@ using Values = absl::Span<const Value>;
 // Gives each half value a float32 twin, which is rounded only where the half value is really used.
 class HalfWidener {
  public:
+  explicit HalfWidener(bool library_takes_halves) : library_takes_halves_(library_takes_halves) {}
+
   Value operator()(Builder& builder, const Node& node, Values operands) {
+    if (library_takes_halves_ && IsLibraryCall(node.op)) return builder.Copy(node, operands);
     std::vector<Value> wide;
     for (Value operand : operands) wide.push_back(Wide(operand));
     if (node.op == Op::kCast) return Cast(wide[0], node.dtype());
@@ -50,6 +53,7 @@ class HalfWidener {
     return twin;
   }
 
+  const bool library_takes_halves_;
   // Twins that equal their half values, and twins that are more precise.
   absl::flat_hash_map<NodeId, Value> exact_;
   absl::flat_hash_map<NodeId, Value> unrounded_;
@@ -144,13 +148,16 @@ Value Reduce(Builder& builder, const Node& node, Op op, Value x, const Attribute
   return Reshape(op == Op::kReduceSum && IsFloat(x.dtype()) ? x + 0.0 : x, node.shape());
 }
 
+// Half types come this far only if the library has them.
+bool LibraryTakes(DType dtype) { return dtype == DType::kFloat32 || IsHalf(dtype); }
+
 Value LowerSums(Builder& builder, const Node& node, Values operands) {
   if (IsReduction(node.op)) return Reduce(builder, node, node.op, operands[0], node.attributes);
   if (!IsLibraryCall(node.op)) return builder.Copy(node, operands);
   if (std::ranges::any_of(operands, [](Value x) { return ElementCount(x.shape()) == 0; })) {
     return BroadcastTo(builder.Scalar(node.dtype(), 0), node.shape());
   }
-  if (node.dtype() == DType::kFloat32 || node.op != Op::kMatMul) {
+  if (LibraryTakes(node.dtype()) || node.op != Op::kMatMul) {
     return builder.Copy(node, operands);
   }
   const Value left = AsProductOperand(operands[0], node.attributes.Bool("transpose_a"), true);
@@ -159,6 +166,12 @@ Value LowerSums(Builder& builder, const Node& node, Values operands) {
   if (!products.ok()) return products;
   return Reduce(builder, node, Op::kReduceSum, products,
                 {{"axis", std::vector<Dim>{products.rank() - 2}}, {"keep_dims", false}});
+}
+
+Value WidenIndices(Builder& builder, const Node& node, Values operands) {
+  if (node.op != Op::kGather || operands[1].dtype() == DType::kInt32)
+    return builder.Copy(node, operands);
+  return builder.Copy(node, {operands[0], Cast(operands[1], DType::kInt64)});
 }
 
 template <typename Predicate>
@@ -177,10 +190,10 @@ Tensor ReductionIdentity(Op reduction, DType dtype) {
   return identity;
 }
 
-absl::StatusOr<Graph> Legalize(const Graph& body) {
+absl::StatusOr<Graph> Legalize(const Graph& body, const Machine& machine) {
   Graph graph = body;
   if (Has(graph, [](const Node& node) { return IsHalf(node.dtype()); })) {
-    HalfWidener widener;
+    HalfWidener widener(/*library_takes_halves=*/machine.chip.has_value());
     ABSL_ASSIGN_OR_RETURN(graph, Rewrite(graph, widener));
   }
   if (Has(graph, [](const Node& node) { return IsReduction(node.op) || IsLibraryCall(node.op); })) {
@@ -189,10 +202,13 @@ absl::StatusOr<Graph> Legalize(const Graph& body) {
   if (Has(graph, [](const Node& node) { return node.dtype() == DType::kComplex64; })) {
     ABSL_ASSIGN_OR_RETURN(graph, Rewrite(graph, ExpandComplex));
   }
+  if (machine.chip && Has(graph, [](const Node& node) { return node.op == Op::kGather; })) {
+    ABSL_ASSIGN_OR_RETURN(graph, Rewrite(graph, WidenIndices));
+  }
   graph = RemoveDeadNodes(std::move(graph));
   for (const Node& node : graph.nodes) {
     if (node.op == Op::kPlaceholder || node.op > Op::kConv2D ||
-        (node.op == Op::kConv2D && node.dtype() != DType::kFloat32)) {
+        (node.op == Op::kConv2D && !LibraryTakes(node.dtype()))) {
       return absl::UnimplementedError(absl::StrCat("a kernel cannot compute a ", node.op_name(),
                                                    " of type ", node.type.ToString()));
     }

@@ -1,5 +1,6 @@
 #include "compiler/schedule/library_call.h"
 
+#include <span>
 #include <utility>
 
 namespace kiln::schedule {
@@ -13,6 +14,36 @@ void ShapeMatrix(StridedView& matrix, bool transpose, int rank) {
   if (!transpose) return;
   std::swap(shape[rank - 2], shape[rank - 1]);
   std::swap(strides[rank - 2], strides[rank - 1]);
+}
+
+// Libraries limit the rank, and need not know unsigned types. So the data becomes [before, axis,
+// after] with a list of indices or, given batch dimensions, [batch, before, axis, after] with an
+// index for each element of the result.
+void ShapeGather(LibraryCall& call) {
+  const int axis = call.attributes.Int("axis");
+  const int batch_dims = call.attributes.Int("batch_dims");
+  const std::span<const Dim> data = call.operands[0].type.shape;
+  const Dim batch = ElementCount(data.first(batch_dims));
+  const Dim before = ElementCount(data.first(axis).subspan(batch_dims));
+  const Dim choices = data[axis];
+  const Dim after = ElementCount(data.subspan(axis + 1));
+  const Dim picks = ElementCount(std::span(call.operands[1].type.shape).subspan(batch_dims));
+
+  DType dtype = call.result.type.dtype;
+  if (dtype == DType::kUint16) dtype = DType::kInt16;
+  if (dtype == DType::kUint32) dtype = DType::kInt32;
+  if (dtype == DType::kUint64) dtype = DType::kInt64;
+  const auto reshape = [&](StridedView& view, const Dim& along_axis) {
+    view.type = {dtype, {before, along_axis, after}};
+    if (batch != 1) view.type.shape.insert(view.type.shape.begin(), batch);
+    view.index.strides = DenseStrides(view.type.shape);
+  };
+  reshape(call.operands[0], choices);
+  reshape(call.result, picks);
+  StridedView& indices = call.operands[1];
+  indices.type.shape = batch == 1 ? Shape{picks} : call.result.type.shape;
+  indices.index.strides = batch == 1 ? Shape{1} : Shape{picks, 0, 1, 0};
+  call.attributes = {{"axis", int64_t{call.result.type.rank() - 2}}};
 }
 
 }  // namespace
@@ -31,6 +62,7 @@ LibraryCall MakeLibraryCall(const RootedGraph& graph, NodeId root) {
     ShapeMatrix(call.operands[0], node.attributes.Bool("transpose_a"), node.shape().size());
     ShapeMatrix(call.operands[1], node.attributes.Bool("transpose_b"), node.shape().size());
   }
+  if (node.op == Op::kGather) ShapeGather(call);
   return call;
 }
 

@@ -85,7 +85,7 @@ class Partitioner {
       graph_.facts[root].step = earliest;
       return absl::OkStatus();
     }
-    if (IsLibraryCall(node.op)) {
+    if (graph_.CallsLibrary(root)) {
       graph_.facts[root].step = steps_.size();
       steps_.emplace_back(MakeLibraryCall(graph_, root));
       return absl::OkStatus();
@@ -117,9 +117,9 @@ class Partitioner {
       if (open == drafts_.end() || open->second.members.size() >= kMaxMembers) continue;
       if (++tries > kMaxNestsTried) break;
       Draft draft{open->second.axes, open->second.members, open->second.splits_rows};
-      if (Admit(graph_, root, may_split, draft) && !Lower(graph_, step, draft) &&
+      if (Admit(graph_, root, may_split, machine_, draft) && !Lower(graph_, step, draft) &&
           (draft.last_member_shares || !must_share) &&
-          draft.instructions.size() <= kMaxInstructions) {
+          draft.instructions.size() <= kMaxInstructions && !HasTooManyBuffers(draft)) {
         Commit(step, std::move(draft));
         return step;
       }
@@ -127,12 +127,21 @@ class Partitioner {
     return std::nullopt;
   }
 
+  bool HasTooManyBuffers(const Draft& draft) const {
+    if (!machine_.chip) return false;
+    absl::btree_set<int> buffers;
+    for (const Instruction& access : draft.instructions) {
+      if (access.Reads() || access.Writes()) buffers.insert(access.buffer);
+    }
+    return buffers.size() > machine_.chip->max_buffers;
+  }
+
   absl::StatusOr<int> StartNest(NodeId root, bool may_split) {
     while (true) {
       const int step = steps_.size();
       Draft draft = EmptyDraftFor(graph_, root);
       const std::optional<NodeId> obstacle =
-          Admit(graph_, root, may_split, draft) ? Lower(graph_, step, draft) : root;
+          Admit(graph_, root, may_split, machine_, draft) ? Lower(graph_, step, draft) : root;
       if (!obstacle) {
         steps_.emplace_back();
         Commit(step, std::move(draft));

@@ -59,6 +59,16 @@ std::string Text(const Instruction& instruction, int number) {
   return "";
 }
 
+std::string Role(const LoopNest& nest, int loop) {
+  const auto direction = [](bool in_row) { return in_row ? ", along the row" : ", across rows"; };
+  if (const int side = loop - nest.first_tile_loop(); nest.tile && side >= 0) {
+    return absl::StrCat(direction(nest.tile->in_row[side]), ", in a tile of ",
+                        nest.tile->size[side]);
+  }
+  return absl::StrCat(direction(loop >= nest.first_inner_loop()),
+                      loop == nest.vector_loop() ? ", in vectors" : "");
+}
+
 void Append(std::string& text, const LoopNest& nest) {
   absl::StrAppend(&text, "loop nest of ", nest.Items(), " work items\n");
   for (int i = 0; i < nest.loops.size(); ++i) {
@@ -67,8 +77,7 @@ void Append(std::string& text, const LoopNest& nest) {
                     loop.tile_counter < 0
                         ? ""
                         : absl::StrCat(", as tile i", loop.tile_counter, " of ", loop.total),
-                    i < nest.first_inner_loop() ? ", across rows" : ", along the row",
-                    i == nest.vector_loop() ? ", in vectors\n" : "\n");
+                    Role(nest, i), "\n");
   }
   for (const auto& [source, copy] : nest.transpositions) {
     absl::StrAppend(&text, "  transpose ", Place(source.buffer, source.index), " to ",

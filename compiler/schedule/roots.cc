@@ -36,13 +36,14 @@ bool HasStepOtherThan(const Node& node, bool (*accepts)(const Dim&)) {
 }
 
 // Follows a library operand down through the views that the library can take as strides.
-RootedGraph::Source FindSource(RootedGraph& graph, NodeId operand, bool needs_unit_stride) {
+RootedGraph::Source FindSource(RootedGraph& graph, NodeId operand, Op call) {
   const Shape extents = graph.nodes[operand].shape();
   RootedGraph::Source source{operand, DenseIndex(extents)};
   RootedGraph::Source usable = source;
   while (true) {
     const Node& view = graph.nodes[source.node];
     if (!IsView(view.op) || view.op == Op::kBroadcastTo) break;
+    if (call == Op::kGather && view.op != Op::kReshape) break;
     if (HasStepOtherThan(view, [](const Dim& step) { return step == 1; })) break;
     const NodeId below = view.operands[0];
     std::optional<Index> index =
@@ -52,7 +53,7 @@ RootedGraph::Source FindSource(RootedGraph& graph, NodeId operand, bool needs_un
     source = {below, *std::move(index)};
     const auto is_dense = [&](int d) { return extents[d] == 1 || source.index.strides[d] == 1; };
     const int rank = extents.size();
-    if (!needs_unit_stride || is_dense(rank - 1) || is_dense(rank - 2)) usable = source;
+    if (call != Op::kMatMul || is_dense(rank - 1) || is_dense(rank - 2)) usable = source;
   }
   // Constants live in the generated code, where a library cannot see them.
   if (graph.nodes[usable.node].op == Op::kConstant) {
@@ -74,19 +75,20 @@ void SplitIntoPieces(RootedGraph& graph, NodeId concat) {
   }
 }
 
-void MarkWhatNeedsMemory(RootedGraph& graph, NodeId id) {
+void MarkWhatNeedsMemory(RootedGraph& graph, NodeId id, const Machine& machine) {
   const Op op = graph.nodes[id].op;
   const auto operands = graph.nodes[id].operands;
-  if (IsReduction(op) || IsLibraryCall(op) || op == Op::kConcat) graph.MakeRoot(id);
+  const bool calls_library = IsLibraryCall(op) || (op == Op::kGather && machine.chip);
+  if (IsReduction(op) || calls_library || op == Op::kConcat) graph.MakeRoot(id);
   if (op == Op::kConcat) SplitIntoPieces(graph, id);
   // Compose cannot follow a position that depends on data or that runs backwards.
   if (op == Op::kGather ||
       HasStepOtherThan(graph.nodes[id], [](const Dim& step) { return step.constant() > 0; })) {
     graph.MakeRoot(graph.Storage(operands[0]));
   }
-  if (!IsLibraryCall(op)) return;
+  if (!calls_library) return;
   for (NodeId operand : operands) {
-    RootedGraph::Source source = FindSource(graph, operand, op == Op::kMatMul);
+    RootedGraph::Source source = FindSource(graph, operand, op);
     graph.facts[id].sources.push_back(std::move(source));
   }
 }
@@ -171,7 +173,7 @@ NodeId RootedGraph::Storage(NodeId id) const {
 
 std::vector<NodeId> RootedGraph::Leaves(NodeId root) const {
   std::vector<NodeId> leaves;
-  if (IsLibraryCall(nodes[root].op)) {
+  if (CallsLibrary(root)) {
     for (const Source& source : facts[root].sources) leaves.push_back(source.node);
     return leaves;
   }
@@ -186,7 +188,7 @@ std::vector<NodeId> RootedGraph::Leaves(NodeId root) const {
   return leaves;
 }
 
-RootedGraph ChooseRoots(Graph graph) {
+RootedGraph ChooseRoots(Graph graph, const Machine& machine) {
   std::vector<int> users(graph.size());
   for (const Node& node : graph.nodes) {
     for (NodeId operand : node.operands) ++users[operand];
@@ -212,7 +214,8 @@ RootedGraph ChooseRoots(Graph graph) {
     const int buffer = AddTemporaryBuffer(rooted, update.value);
     rooted.updates.push_back({update.input, Deliver(rooted, update.value, buffer)});
   }
-  for (NodeId id = graph.input_count; id < users.size(); ++id) MarkWhatNeedsMemory(rooted, id);
+  for (NodeId id = graph.input_count; id < users.size(); ++id)
+    MarkWhatNeedsMemory(rooted, id, machine);
   MarkWhatIsCostly(rooted, users);
   MarkContractions(rooted, users);
   return rooted;

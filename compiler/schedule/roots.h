@@ -51,6 +51,7 @@ struct RootedGraph {
   std::vector<Update> updates;
 
   bool HasBuffer(NodeId id) const { return facts[id].buffer != kNoBuffer; }
+  bool CallsLibrary(NodeId id) const { return !facts[id].sources.empty(); }
   // Does nothing if the node has a buffer already.
   void MakeRoot(NodeId id);
   // Appends a node that stands for a temporary buffer.
@@ -64,7 +65,7 @@ struct RootedGraph {
 };
 
 // `graph` comes from Legalize.
-RootedGraph ChooseRoots(Graph graph);
+RootedGraph ChooseRoots(Graph graph, const Machine& machine);
 
 }  // namespace kiln::schedule
 

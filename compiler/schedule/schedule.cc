@@ -126,8 +126,8 @@ Dim LoopNest::AllocateScratch(DType dtype, const Dim& elements) {
 }
 
 absl::StatusOr<Schedule> ScheduleKernel(const Graph& body, const Machine& machine) {
-  ABSL_ASSIGN_OR_RETURN(Graph legal, Legalize(body));
-  RootedGraph graph = ChooseRoots(std::move(legal));
+  ABSL_ASSIGN_OR_RETURN(Graph legal, Legalize(body, machine));
+  RootedGraph graph = ChooseRoots(std::move(legal), machine);
   ABSL_ASSIGN_OR_RETURN(std::vector<Step> steps, Partition(graph, machine));
   WriteUpdates(graph, steps, machine);
 
@@ -136,7 +136,7 @@ absl::StatusOr<Schedule> ScheduleKernel(const Graph& body, const Machine& machin
   for (Step& step : schedule.steps) {
     if (auto* nest = std::get_if<LoopNest>(&step)) {
       Sequence(*nest);
-      Tune(*nest, machine);
+      if (!machine.chip) Tune(*nest, machine);
     }
   }
   RecordLifetimes(schedule);

@@ -4,8 +4,10 @@
 #ifndef KILN_COMPILER_SCHEDULE_SCHEDULE_H_
 #define KILN_COMPILER_SCHEDULE_SCHEDULE_H_
 
+#include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -18,6 +20,21 @@
 
 namespace kiln::schedule {
 
+struct Instruction;
+
+// An accelerator whose cores copy two-dimensional tiles into an on-chip buffer and compute on them
+// whole. Its library multiplies half types as they are, and does every Gather.
+struct Chip {
+  int cores;
+  int64_t buffer_bytes;
+  // Each row of a tile takes a multiple of this.
+  int alignment_bytes;
+  // The most buffers that a nest should gather.
+  int max_buffers;
+  // What an instruction needs in the on-chip buffer while it runs, beyond its operands and result.
+  int (*working_bytes_per_element)(const Instruction& instruction, DType operand_type);
+};
+
 // What the schedule needs to know about a target.
 struct Machine {
   // Elements per vector.
@@ -28,6 +45,8 @@ struct Machine {
   int64_t private_cache_bytes;
   // A nest that touches more than this writes its results around the cache.
   int64_t shared_cache_bytes;
+  // If set, it stands in place of all the above.
+  std::optional<Chip> chip;
 };
 
 // The most additions that a float32 sum may chain before it moves to a wider or a fresh
@@ -118,6 +137,19 @@ struct Transposition {
   Instruction copy;
 };
 
+// On a chip, the last two loops of a nest run over the rows and the columns of one tile, and each
+// instruction handles them at once. Any inner loops before them walk a row that one tile does not
+// hold; without those there are no passes, and values stay on the chip from load to store.
+struct TileShape {
+  // What the buffer holds, which is at least the loops' extents.
+  std::array<int64_t, 2> size;
+  // Whether each of the two loops runs along a row.
+  std::array<bool, 2> in_row;
+  // If set, there are this many work items, and item i takes steps i, i + groups, ... of the outer
+  // loops, accumulating on the chip.
+  std::optional<Dim> groups;
+};
+
 // The outer loops count rows, which are independent. The inner loops count a row's elements.
 //
 // Vectors run either along the row, over the last loop, or across rows: then the vector loop stands
@@ -128,6 +160,8 @@ struct LoopNest {
   bool vectors_across_rows = false;
   // Consecutive steps of the outer loops that make one work item.
   int rows_per_item = 1;
+  // On a chip, this stands in place of the two above.
+  std::optional<TileShape> tile;
 
   std::vector<Transposition> transpositions;
   std::vector<Instruction> instructions;
@@ -144,7 +178,11 @@ struct LoopNest {
     return std::span(instructions).subspan(block.begin, block.end - block.begin);
   }
   Dim Rows() const;
-  Dim Items() const { return CeilDiv(Rows(), rows_per_item); }
+  Dim Items() const {
+    return tile && tile->groups ? *tile->groups : CeilDiv(Rows(), rows_per_item);
+  }
+  int first_tile_loop() const { return loops.size() - 2; }
+  bool HoldsRowsOnChip() const { return tile && outer_loops == first_tile_loop(); }
   // Returns the offset, in elements, of a new array that is aligned for any vector.
   Dim AllocateScratch(DType dtype, const Dim& elements);
 };
@@ -155,7 +193,8 @@ struct StridedView {
   Index index;
 };
 
-// A MatMul, with its transposes folded into the views and their ranks made equal, or a Conv2D.
+// A MatMul, with its transposes folded into the views and their ranks made equal; a Conv2D;
+// or, on a chip, a Gather along the last axis but one.
 struct LibraryCall {
   Op op;
   Attributes attributes;

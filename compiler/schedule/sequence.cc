@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "compiler/schedule/cost.h"
 
@@ -23,8 +24,9 @@ class Sequencer {
   void Run() {
     FindLiveInstructions();
     FindLevels();
+    if (nest_.HoldsRowsOnChip()) return EmitWithoutPasses();
     FindPasses();
-    if (!nest_.vectors_across_rows) ChooseValuesToKeep();
+    if (!nest_.vectors_across_rows && !nest_.tile) ChooseValuesToKeep();
 
     EmitInvariants(Level::kNest, 0);
     for (int pass = 0; pass < passes_.size(); ++pass) {
@@ -55,14 +57,22 @@ class Sequencer {
     }
   }
 
+  // How often a value that varies with `loop` has to be computed.
+  Level LevelOf(int loop) const {
+    if (nest_.tile && loop >= nest_.first_tile_loop()) {
+      const bool in_row = nest_.tile->in_row[loop - nest_.first_tile_loop()];
+      return in_row && !nest_.HoldsRowsOnChip() ? Level::kElement : Level::kNest;
+    }
+    return loop < nest_.first_inner_loop() ? Level::kRow : Level::kElement;
+  }
+
   void FindLevels() {
     for (int i = 0; i < source_.size(); ++i) {
       const Instruction& instruction = source_[i];
       Facts& facts = facts_[i];
       if (instruction.Writes()) facts.level = Level::kRow;
       for (int loop = 0; loop < nest_.loops.size(); ++loop) {
-        if (!instruction.VariesWith(loop)) continue;
-        facts.level = loop < nest_.first_inner_loop() ? Level::kRow : Level::kElement;
+        if (instruction.VariesWith(loop)) facts.level = std::max(facts.level, LevelOf(loop));
       }
       for (int operand : instruction.operands) {
         facts.level = std::max(facts.level, facts_[operand].level);
@@ -70,7 +80,7 @@ class Sequencer {
       }
       if (instruction.kind != Kind::kReduce) continue;
       facts.level = Level::kRow;
-      ++facts.ready;
+      if (!nest_.HoldsRowsOnChip()) ++facts.ready;
     }
   }
 
@@ -150,6 +160,24 @@ class Sequencer {
       if (is_last && source_[i].Writes() && facts_[i].level == Level::kRow) Value(i, ready);
     }
     nest_.blocks.push_back({level, begin, static_cast<int>(nest_.instructions.size())});
+  }
+
+  // A store goes as early as it can, to free its tile.
+  void EmitWithoutPasses() {
+    EmitInvariants(Level::kNest, 0);
+    const int begin = nest_.instructions.size();
+    absl::flat_hash_map<int, int> last_load;
+    for (int i = 0; i < source_.size(); ++i) {
+      if (source_[i].Reads()) last_load[source_[i].buffer] = i;
+    }
+    for (int i = 0; i < source_.size(); ++i) {
+      const bool waits = source_[i].Writes() && last_load[source_[i].buffer] > i;
+      if (facts_[i].is_live && !waits) Value(i, 0);
+    }
+    for (int i = 0; i < source_.size(); ++i) {
+      if (facts_[i].is_live) Value(i, 0);
+    }
+    nest_.blocks.push_back({Level::kRow, begin, static_cast<int>(nest_.instructions.size())});
   }
 
   void EmitPass(int pass) {

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "compiler/schedule/cost.h"
+#include "compiler/schedule/loops.h"
+#include "compiler/schedule/tile_on_chip.h"
 
 namespace kiln::schedule {
 namespace {
@@ -17,29 +19,6 @@ using Kind = Instruction::Kind;
 constexpr int64_t kStreamTile = 4096;
 constexpr int64_t kStridedTile = 256;
 constexpr int64_t kTransposedTile = 64;
-
-// A tile size that leaves an axis whole. Size 1 makes it an outer loop.
-constexpr int64_t kWhole = 0;
-
-void MergeContiguousAxes(Draft& draft) {
-  for (int inner = static_cast<int>(draft.axes.size()) - 1; inner > 0; --inner) {
-    const int outer = inner - 1;
-    const Dim extent = draft.axes[inner].extent;
-    const bool merges =
-        draft.axes[outer].in_row == draft.axes[inner].in_row &&
-        std::ranges::all_of(draft.instructions, [&](const Instruction& instruction) {
-          const std::vector<Dim>& strides = instruction.index.strides;
-          return strides.empty() || strides[outer] == strides[inner] * extent;
-        });
-    if (!merges) continue;
-    draft.axes[inner].extent = draft.axes[outer].extent * extent;
-    draft.axes.erase(draft.axes.begin() + outer);
-    for (Instruction& instruction : draft.instructions) {
-      std::vector<Dim>& strides = instruction.index.strides;
-      if (!strides.empty()) strides.erase(strides.begin() + outer);
-    }
-  }
-}
 
 class Tiler {
  public:
@@ -55,24 +34,23 @@ class Tiler {
   TiledNest Run() && {
     tiles_.assign(draft_.axes.size(), 1);
     has_rows_ ? TileRows() : TileElementwise();
-    MakeLoops();
-    if (transposed_axis_) StageTransposedLoads();
+    const bool across_rows = has_rows_ && !draft_.axes[vector_axis_].in_row;
+    const std::vector<int> inner_axes = InnerAxes(across_rows);
+    TiledNest tiled = MakeLoops(std::move(draft_), tiles_, inner_axes);
+    LoopNest& nest = tiled.nest;
+    nest.vectors_across_rows = across_rows;
+    if (transposed_axis_) StageTransposedLoads(nest);
     if (accumulates_) {
       // Enough items for several cores, yet few enough that their totals are cheap to add up.
-      nest_.rows_per_item = std::clamp<int64_t>(Estimate(nest_.Rows()) / 8, 16, kMaxSumChain);
+      nest.rows_per_item = std::clamp<int64_t>(Estimate(nest.Rows()) / 8, 16, kMaxSumChain);
     }
-    return {std::move(nest_), chunks_};
+    return tiled;
   }
 
  private:
   void AddUnitAxis() {
     draft_.axes.push_back({1});
     for (Instruction& instruction : draft_.instructions) instruction.index.strides = {0};
-  }
-
-  static bool IsStrided(const Instruction& instruction, int axis) {
-    return (instruction.Reads() || instruction.Writes()) && instruction.VariesWith(axis) &&
-           instruction.index.strides[axis] != 1;
   }
 
   // If vectors along `axis` would make `load` strided, the axis along which it is contiguous.
@@ -138,8 +116,7 @@ class Tiler {
     for (int axis = 0; axis < tiles_.size(); ++axis) {
       if (draft_.axes[axis].in_row) tiles_[axis] = kWhole;
     }
-    nest_.vectors_across_rows = !draft_.axes[vector_axis_].in_row;
-    if (nest_.vectors_across_rows) SetTile(vector_axis_, 4 * lanes_);
+    if (!draft_.axes[vector_axis_].in_row) SetTile(vector_axis_, 4 * lanes_);
     if (!draft_.splits_rows) return;
 
     const std::vector<Dim> all = draft_.Extents();
@@ -157,76 +134,29 @@ class Tiler {
     }
   }
 
-  // Each loop advances an axis by some number of its steps.
-  struct Origin {
-    int axis;
-    int64_t scale;
-  };
-
-  void MakeLoops() {
-    std::vector<Origin> origins;
-    std::vector<int> counters(tiles_.size(), -1);
-    std::vector<int> inner_axes;
+  std::vector<int> InnerAxes(bool vectors_across_rows) const {
+    std::vector<int> axes;
     for (int axis = 0; axis < tiles_.size(); ++axis) {
-      if (tiles_[axis] != 1 && axis != vector_axis_) inner_axes.push_back(axis);
-      if (tiles_[axis] == kWhole) continue;
-      counters[axis] = origins.size();
-      origins.push_back({axis, tiles_[axis]});
-      nest_.loops.push_back({CeilDiv(draft_.axes[axis].extent, tiles_[axis])});
+      if (tiles_[axis] != 1 && axis != vector_axis_) axes.push_back(axis);
     }
-    nest_.outer_loops = origins.size();
-    inner_axes.insert(nest_.vectors_across_rows ? inner_axes.begin() : inner_axes.end(),
-                      vector_axis_);
-    for (int axis : inner_axes) {
-      const Dim& extent = draft_.axes[axis].extent;
-      origins.push_back({axis, 1});
-      if (tiles_[axis] == kWhole) {
-        nest_.loops.push_back({extent});
-      } else if (extent.ExactQuotient(tiles_[axis])) {
-        nest_.loops.push_back({tiles_[axis]});
-      } else {
-        nest_.loops.push_back({tiles_[axis], counters[axis], extent});
-      }
-    }
-
-    nest_.instructions = std::move(draft_.instructions);
-    for (Instruction& instruction : nest_.instructions) {
-      if (instruction.index.strides.empty()) continue;
-      std::vector<Dim> strides;
-      for (const Origin& origin : origins) {
-        strides.push_back(instruction.index.strides[origin.axis] * origin.scale);
-      }
-      instruction.index.strides = std::move(strides);
-    }
-    SpreadPartialResults(origins);
+    axes.insert(vectors_across_rows ? axes.begin() : axes.end(), vector_axis_);
+    return axes;
   }
 
-  // Gives each chunk of a split row its own place, as [chunk, row].
-  void SpreadPartialResults(const std::vector<Origin>& origins) {
-    const Dim rows = ElementCount(draft_.Extents(false));
-    for (int loop = nest_.outer_loops - 1; loop >= 0; --loop) {
-      if (!draft_.axes[origins[loop].axis].in_row) continue;
-      for (Instruction& store : nest_.instructions) {
-        if (store.is_partial) store.index.strides[loop] = chunks_ * rows;
-      }
-      chunks_ = chunks_ * nest_.loops[loop].extent;
-    }
-  }
-
-  void StageTransposedLoads() {
-    const int along = nest_.loops.size() - 1;
+  static void StageTransposedLoads(LoopNest& nest) {
+    const int along = nest.loops.size() - 1;
     const int across = along - 1;
-    for (Instruction& load : nest_.instructions) {
+    for (Instruction& load : nest.instructions) {
       if (load.kind != Kind::kLoad || !IsStrided(load, along) || load.index.strides[across] != 1) {
         continue;
       }
       const Instruction source = load;
       load.buffer = kScratch;
-      load.index = {nest_.AllocateScratch(load.dtype, kTransposedTile * kTransposedTile),
-                    std::vector<Dim>(nest_.loops.size())};
+      load.index = {nest.AllocateScratch(load.dtype, kTransposedTile * kTransposedTile),
+                    std::vector<Dim>(nest.loops.size())};
       load.index.strides[across] = kTransposedTile;
       load.index.strides[along] = 1;
-      nest_.transpositions.push_back({source, load});
+      nest.transpositions.push_back({source, load});
     }
   }
 
@@ -237,13 +167,12 @@ class Tiler {
   int vector_axis_;
   std::optional<int> transposed_axis_;
   std::vector<int64_t> tiles_;
-  LoopNest nest_;
-  Dim chunks_ = 1;
 };
 
 }  // namespace
 
 TiledNest Tile(Draft draft, const Machine& machine) {
+  if (machine.chip) return TileOnChip(std::move(draft), *machine.chip);
   return Tiler(std::move(draft), machine).Run();
 }
 

@@ -5,6 +5,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = ["//compiler/cpu:__pkg__"],
     deps = [
+        "//compiler:series",
         "//compiler/cpu:vector_builder",
         "//tensor",
         "@conda//:absl",

@@ -3,24 +3,17 @@
 #include "compiler/cpu/math/avx512.h"
 #include "compiler/cpu/math/exponential.h"
 #include "compiler/cpu/math/float_parts.h"
+#include "compiler/series.h"
 
 namespace kiln::cpu {
 namespace {
 
 // erf(x) / x - 1 in powers of x^2, for |x| <= 1.
-constexpr double kSingleNearZero[] = {0.128379166,  -0.37612626,     0.112835787,   -0.0268533472,
-                                      0.0051871622, -0.000799785194, 7.80689079e-05};
 constexpr double kDoubleNearZero[] = {
     0.12837916709551256,   -0.3761263890318341,     0.11283791670941375,    -0.026866170642801824,
     0.005223977604247748,  -0.0008548325860170378,  0.00012055291922882031, -1.4924686063555789e-05,
     1.644685636755409e-06, -1.6204473659908794e-07, 1.3703859843753076e-08, -7.767314878127648e-10};
-// ln erfc(1 + t) on [0, 3], weighted for 1 - erfc.
-constexpr double kSingleLogTail[] = {-1.84960556,   -2.63896298,    -0.843166709,  -0.0412990078,
-                                     0.00954425335, -0.00157402549, 0.000122097146};
 // (1 + 2a) e^(a^2) erfc(a) in powers of a / (a + 4) - 1/2, for a up to the limits below.
-constexpr double kSingleScaledTail[] = {1.23299515,  -0.279242039, 0.0615093075, 0.544731438,
-                                        -1.61588633, 3.00287652,   -4.26198483,  4.6575346,
-                                        -4.11153269, 3.51319766,   0.853618443};
 constexpr double kDoubleScaledTail[] = {
     1.2329951186255526,    -0.2792422336811264,  0.06151860841042609,  0.5447764340381321,
     -1.6166250565692886,   2.9994507198752607,   -4.245143412983802,   4.757441992635,
@@ -37,7 +30,8 @@ Vec Tail(Vec magnitude) {
   const Vec a =
       Convert(Minimum(magnitude, single ? kSingleUnderflow : kDoubleUnderflow), DType::kFloat64);
   const Vec u = a / (a + 4) - 0.5;
-  const Vec scaled = single ? Polynomial(u, kSingleScaledTail) : Polynomial(u, kDoubleScaledTail);
+  const Vec scaled =
+      single ? Polynomial(u, series::kErfScaledTail) : Polynomial(u, kDoubleScaledTail);
   const Vec factor = scaled / MulAdd(a, 2, 1);
   const Vec gaussian = single ? RoughExp(-a * a) : Exp(ExactProduct(-a, a));
   return Convert(gaussian * factor, magnitude.dtype());
@@ -45,8 +39,8 @@ Vec Tail(Vec magnitude) {
 
 Vec ErfNearZero(Vec x) {
   const Vec z = x * x;
-  return MulAdd(x, IsSingle(x) ? Polynomial(z, kSingleNearZero) : Polynomial(z, kDoubleNearZero),
-                x);
+  return MulAdd(
+      x, IsSingle(x) ? Polynomial(z, series::kErfNearZero) : Polynomial(z, kDoubleNearZero), x);
 }
 
 }  // namespace
@@ -55,7 +49,8 @@ Vec Erf(Vec x) {
   if (IsAvx512Single(x)) return Avx512Erf(x);
   const Vec a = Abs(x);
   const Vec near_zero = ErfNearZero(a);
-  const Vec tail = IsSingle(x) ? RoughExp(Polynomial(Minimum(a, 4) - 1, kSingleLogTail)) : Tail(a);
+  const Vec tail =
+      IsSingle(x) ? RoughExp(Polynomial(Minimum(a, 4) - 1, series::kErfLogTail)) : Tail(a);
   const Vec near_one = 1 - tail;
   return CopySign(Select(a < 1, near_zero, near_one), x);
 }

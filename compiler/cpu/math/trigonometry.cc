@@ -4,16 +4,15 @@
 
 #include "compiler/cpu/math/float_parts.h"
 #include "compiler/cpu/math/large_angle.h"
+#include "compiler/series.h"
 
 namespace kiln::cpu {
 namespace {
 
 // (sin r / r - 1) / r^2 and (cos r - 1) / r^2 in powers of r^2, for |r| <= pi/4.
-constexpr double kSingleSine[] = {-0.166666552, 0.00833219104, -0.000195186047};
 constexpr double kDoubleSine[] = {-0.16666666666666632,    0.008333333333322484,
                                   -0.0001984126982985043,  2.7557313703450933e-06,
                                   -2.5050759540480682e-08, 1.5896860641903549e-10};
-constexpr double kSingleCosine[] = {-0.5, 0.0416666456, -0.00138873095, 2.44323837e-05};
 constexpr double kDoubleCosine[] = {-0.5,
                                     0.041666666666666595,
                                     -0.0013888888888873338,
@@ -22,8 +21,6 @@ constexpr double kDoubleCosine[] = {-0.5,
                                     2.0875705041336083e-09,
                                     -1.1358727994449044e-11};
 // (atan t / t - 1) / t^2 in powers of t^2, for |t| <= 1.
-constexpr double kSingleArctangent[] = {-0.333331525,  0.199937671,  -0.14211002,   0.106657676,
-                                        -0.0755165219, 0.0432045646, -0.0163630415, 0.0029193724};
 constexpr double kDoubleArctangent[] = {
     -0.3333333333333307,    0.19999999999951748,   -0.14285714282586645,    0.11111111007236814,
     -0.09090907004491379,   0.07692279829887526,   -0.06666403746983453,    0.05880524472135104,
@@ -59,8 +56,8 @@ ReducedAngle Reduce(Vec angle) {
 Vec Sine(ReducedAngle angle) {
   const auto [r, quadrant] = angle;
   const Vec z = r * r;
-  const Vec odd = IsSingle(r) ? Polynomial(z, kSingleSine) : Polynomial(z, kDoubleSine);
-  const Vec even = IsSingle(r) ? Polynomial(z, kSingleCosine) : Polynomial(z, kDoubleCosine);
+  const Vec odd = IsSingle(r) ? Polynomial(z, series::kSine) : Polynomial(z, kDoubleSine);
+  const Vec even = IsSingle(r) ? Polynomial(z, series::kCosine) : Polynomial(z, kDoubleCosine);
   const Vec sine = MulAdd(r * z, odd, r);
   const Vec cosine = MulAdd(z, even, 1);
   const Vec sign = Reinterpret(quadrant << (8 * ByteSize(r.dtype()) - 2), r.dtype());
@@ -82,7 +79,7 @@ Vec Atan(Vec x) {
   const Vec t = Select(steep, 1 / a, a);
   const Vec z = t * t;
   const Vec series =
-      IsSingle(x) ? Polynomial(z, kSingleArctangent) : Polynomial(z, kDoubleArctangent);
+      IsSingle(x) ? Polynomial(z, series::kArctangent) : Polynomial(z, kDoubleArctangent);
   const Vec angle = MulAdd(t * z, series, t);
   return CopySign(Select(steep, std::numbers::pi / 2 - angle, angle), x);
 }
