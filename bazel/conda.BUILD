@@ -54,6 +54,14 @@ cc_library(
     visibility = ["@kiln//compiler/cpu:__subpackages__"],
 )
 
+cc_library(
+    name = "llvm_parser",
+    testonly = True,
+    linkopts = ["-lLLVMAsmParser"],
+    visibility = ["@kiln//tests/ascend_sim:__subpackages__"],
+    deps = [":llvm"],
+)
+
 cc_library(name = "json")
 
 cc_library(name = "cli11")
