@@ -56,22 +56,27 @@ class ChunkReader {
 
 }  // namespace
 
-absl::StatusOr<std::string> ChooseExecutorTarget(Connection& connection, std::string_view target,
-                                                 absl::Duration timeout) {
-  const bool any_cpu = absl::EqualsIgnoreCase(target, "cpu");
-  if (!any_cpu) ABSL_RETURN_IF_ERROR(ParseTarget(target).status());
+absl::StatusOr<std::vector<std::string>> ListExecutorTargets(Connection& connection, absl::Duration timeout) {
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<grpc::Channel> channel, connection.channel());
   grpc::ClientContext context;
   context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
   v1::ListTargetsResponse response;
   ABSL_RETURN_IF_ERROR(
       connection.Explain(v1::Executor::Stub(channel).ListTargets(&context, {}, &response)));
-  for (const std::string& offered : response.targets()) {
+  return std::vector<std::string>(response.targets().begin(), response.targets().end());
+}
+
+absl::StatusOr<std::string> ChooseExecutorTarget(Connection& connection, std::string_view target,
+                                                 absl::Duration timeout) {
+  const bool any_cpu = absl::EqualsIgnoreCase(target, "cpu");
+  if (!any_cpu) ABSL_RETURN_IF_ERROR(ParseTarget(target).status());
+  ABSL_ASSIGN_OR_RETURN(const auto targets, ListExecutorTargets(connection, timeout));
+  for (const std::string& offered : targets) {
     if (any_cpu ? offered.starts_with("cpu") : absl::EqualsIgnoreCase(offered, target))
       return offered;
   }
   return absl::FailedPreconditionError(absl::StrCat(
-      "the executor cannot run ", target, "; it offers ", absl::StrJoin(response.targets(), ", ")));
+      "the executor cannot run ", target, "; it offers ", absl::StrJoin(targets, ", ")));
 }
 
 class Session::Stream {

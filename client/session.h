@@ -16,6 +16,9 @@
 
 namespace kiln {
 
+// The exact targets that the server's executor runs. The fastest CPU target is first.
+absl::StatusOr<std::vector<std::string>> ListExecutorTargets(Connection& connection, absl::Duration timeout = absl::InfiniteDuration());
+
 // The exact target to compile for if the server's executor is to run the program: its own CPU for
 // "cpu", and otherwise the one asked for, or an error if the executor does not offer that.
 absl::StatusOr<std::string> ChooseExecutorTarget(Connection& connection, std::string_view target,

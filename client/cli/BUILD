@@ -25,6 +25,7 @@ cc_library(
     deps = [
         ":commands",
         ":compile",
+        ":doctor",
         ":planning",
         ":run",
         ":serve",
@@ -112,5 +113,16 @@ cc_library(
         "//client:session",
         "//compiler/reference",
         "//process",
+    ],
+)
+
+cc_library(
+    name = "doctor",
+    srcs = ["doctor.cc"],
+    deps = [
+        ":commands",
+        ":server_options",
+        "//client:session",
+        "//client/conformance:self_test",
     ],
 )

@@ -10,6 +10,7 @@
 namespace kiln {
 
 absl::Status CompileCommand(CommandLine& line);
+absl::Status DoctorCommand(CommandLine& line);
 absl::Status ExplainCommand(CommandLine& line);
 absl::Status OptCommand(CommandLine& line);
 absl::Status RunCommand(CommandLine& line);

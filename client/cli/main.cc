@@ -24,6 +24,7 @@ struct Command {
 
 constexpr Command kCommands[] = {
     {"compile", "Compile graphs into fused kernels", CompileCommand},
+    {"doctor", "Test the executor's devices against the numeric contract", DoctorCommand},
     {"explain", "Show how a graph is fused, and why", ExplainCommand},
     {"opt", "Run passes on a graph and print it as IR text", OptCommand},
     {"run", "Compile a graph and run it on the server's executor", RunCommand},

@@ -107,6 +107,7 @@ class EmulatedDevice final : public Device {
     return loaded;
   }
 
+  bool addresses_host_memory() const override { return true; }
   absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) override {
     return CpuDevice().Allocate(bytes);
   }

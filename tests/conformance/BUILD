@@ -19,7 +19,7 @@ cc_library(
 cc_library(
     name = "generator",
     srcs = ["generator.cc"],
-    hdrs = ["generator.h"],
+    hdrs = ["generator.h", "seeds.h"],
     visibility = ["//tests:__subpackages__"],
     deps = ["//compiler/ir"],
 )
@@ -33,6 +33,7 @@ cc_test(
     deps = [
         ":execute",
         ":generator",
+        "//client/conformance:cases",
         "//compiler/ir",
         "//compiler/reference",
         "//runtime/cpu",

@@ -20,7 +20,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 class Generator {
  public:
-  explicit Generator(uint64_t seed) : random_(seed) {
+  Generator(uint64_t seed, std::vector<DType> avoided) : random_(seed), avoided_(std::move(avoided)) {
     // A few cases are large enough for threads, tiles and split reductions.
     max_elements_ = OneIn(40) ? 400'000 : 6'000;
     for (int64_t& size : symbols_) size = OneIn(5) ? Below(2) : Size();
@@ -94,7 +94,8 @@ class Generator {
 
   DType RandomDType() {
     if (OneIn(2)) return DType::kFloat32;
-    return static_cast<DType>(1 + Below(static_cast<int>(DType::kComplex64)));
+    const auto dtype = static_cast<DType>(1 + Below(static_cast<int>(DType::kComplex64)));
+    return std::ranges::count(avoided_, dtype) > 0 ? RandomDType() : dtype;
   }
 
   double RandomReal(bool special) {
@@ -322,6 +323,7 @@ class Generator {
   }
 
   std::mt19937_64 random_;
+  std::vector<DType> avoided_;
   double max_elements_;
   // The sizes that the symbols a, b and c will have.
   std::array<int64_t, 3> symbols_;
@@ -335,6 +337,6 @@ class Generator {
 
 }  // namespace
 
-RandomCase GenerateCase(uint64_t seed, int max_steps) { return Generator(seed).Run(max_steps); }
+RandomCase GenerateCase(uint64_t seed, int max_steps, std::vector<DType> avoided) { return Generator(seed, std::move(avoided)).Run(max_steps); }
 
 }  // namespace kiln

@@ -2,22 +2,20 @@
 // KILN_SEEDS=FIRST:COUNT runs other cases than the quick set.
 
 #include <algorithm>
-#include <cstdlib>
 #include <iostream>
 #include <string>
 #include <vector>
 
 #include "absl/debugging/failure_signal_handler.h"
 #include "absl/status/status_macros.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "compiler/ir/text.h"
 #include "compiler/reference/compare.h"
 #include "compiler/reference/evaluate.h"
 #include "gtest/gtest.h"
 #include "tests/conformance/execute.h"
 #include "tests/conformance/generator.h"
+#include "tests/conformance/seeds.h"
 
 namespace kiln {
 namespace {
@@ -61,10 +59,7 @@ std::string Shrink(uint64_t seed, const Setting& setting) {
 }
 
 TEST(RandomGraphsTest, AgreeWithTheReferenceEvaluator) {
-  const char* seeds = std::getenv("KILN_SEEDS");
-  const std::pair<std::string, std::string> range = absl::StrSplit(seeds ? seeds : "0:400", ':');
-  uint64_t first, count;
-  ASSERT_TRUE(absl::SimpleAtoi(range.first, &first) && absl::SimpleAtoi(range.second, &count));
+  const auto [first, count] = SeedsToRun(/*quick_count=*/400);
 
   static uint64_t seed;
   absl::InstallFailureSignalHandler({.writerfn = [](const char* line) {

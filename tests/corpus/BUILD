@@ -15,6 +15,7 @@ cc_binary(
     deps = [
         "//client",
         "//client:session",
+        "//client/conformance:cases",
         "//compiler/frontend",
         "//compiler/info",
         "//compiler/info:json",

@@ -3,11 +3,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
 #include <random>
+#include <set>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "absl/status/status_macros.h"
@@ -37,6 +40,8 @@ struct Settings {
   int64_t min_bytes = 0;
   int64_t max_bytes = int64_t{16} << 20;
   bool offline = false;
+  bool compile_only = false;
+  bool verbose = false;
   CompileOptions compile;
 };
 
@@ -44,6 +49,10 @@ struct File {
   std::string path;
   std::string content;
   absl::Status status;
+  // Such a kernel neither passes nor fails.
+  bool refused = false;
+  // How late it is picked for a sample.
+  int rank = 0;
 };
 
 struct Corpus {
@@ -51,6 +60,21 @@ struct Corpus {
   std::vector<File> jobs;
   tbe::Registry registry;
 };
+
+// In a random order, kernels that bring a new op or type come first, then those with a new set of ops.
+void KeepVariedSample(std::vector<File>& kernels, int size, int seed) {
+  std::ranges::shuffle(kernels, std::mt19937(seed));
+  std::set<std::string> seen;
+  for (File& file : kernels) {
+    const std::vector<std::string> features = Features(file.content);
+    const bool has_new_set = seen.insert(features.back()).second;
+    const size_t known = seen.size();
+    seen.insert(features.begin(), features.end());
+    file.rank = seen.size() > known ? 0 : has_new_set ? 1 : 2;
+  }
+  std::ranges::stable_sort(kernels, {}, &File::rank);
+  kernels.resize(size);
+}
 
 absl::StatusOr<Corpus> LoadCorpus(const Settings& settings) {
   std::vector<fs::path> paths;
@@ -77,8 +101,7 @@ absl::StatusOr<Corpus> LoadCorpus(const Settings& settings) {
     (is_job ? corpus.jobs : corpus.kernels).push_back({path, std::move(content)});
   }
   if (settings.sample > 0 && settings.sample < corpus.kernels.size()) {
-    std::ranges::shuffle(corpus.kernels, std::mt19937(settings.seed));
-    corpus.kernels.resize(settings.sample);
+    KeepVariedSample(corpus.kernels, settings.sample, settings.seed);
   }
   if (corpus.kernels.empty() && corpus.jobs.empty())
     return absl::NotFoundError("no files to check");
@@ -104,6 +127,31 @@ absl::Status CheckMemory(pid_t pid) {
   return status;
 }
 
+// How far the kernels got.
+struct Tally {
+  std::atomic<int> compiled, split, refused, ran;
+};
+
+absl::Status CompileAndRun(Client& client, const Settings& settings, Target target, File& file,
+                           Tally& tally) {
+  const auto compiled = CheckCompiling(client, file.content, settings.compile);
+  file.refused = !compiled.ok() && IsRightlyRefused(compiled.status(), file.content, target);
+  tally.refused += file.refused;
+  if (!compiled.ok()) return file.refused ? absl::OkStatus() : compiled.status();
+  ++tally.compiled;
+  for (const std::string& warning : compiled->warnings) {
+    absl::PrintF("warning %s: %s\n", file.path, warning);
+  }
+  tally.split += compiled->kernels.size() > 1;
+  const int64_t bytes = TensorBytes(*compiled);
+  if (settings.compile_only || bytes < settings.min_bytes || bytes > settings.max_bytes ||
+      !(HostCanRun(target) || target == Target::kAarch64 || IsAscend(target))) {
+    return absl::OkStatus();
+  }
+  ++tally.ran;
+  return CheckRunning(client, *compiled);
+}
+
 // Leaves each file's first failure in its status, and gives the verdict on the server's memory.
 absl::Status CheckOnServer(const Settings& settings, std::vector<File>& kernels) {
   const Connection::Options server = {.cache_dir = harness::NewFolder(),
@@ -111,21 +159,27 @@ absl::Status CheckOnServer(const Settings& settings, std::vector<File>& kernels)
   unsetenv("KILN_SERVER");
   ABSL_ASSIGN_OR_RETURN(const Target target, ResolveTarget(settings.compile.target));
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Client> client, Client::Connect(server));
-  int ran = 0;
-  for (File& file : kernels) {
-    if (!file.status.ok()) continue;
-    const auto compiled = CheckCompiling(*client, file.content, settings.compile);
-    file.status = compiled.status();
-    if (!compiled.ok() || !(HostCanRun(target) || target == Target::kAarch64)) continue;
-    const int64_t bytes = TensorBytes(*compiled);
-    if (bytes < settings.min_bytes || bytes > settings.max_bytes) continue;
-    file.status = CheckRunning(*client, *compiled);
-    ++ran;
-  }
-  absl::PrintF("ran %d of %d kernels\n", ran, kernels.size());
+  Tally tally;
+  std::atomic<int> next;
+  const auto work = [&] {
+    for (int i = next++; i < kernels.size(); i = next++) {
+      File& file = kernels[i];
+      if (file.status.ok()) file.status = CompileAndRun(*client, settings, target, file, tally);
+      if (settings.verbose) absl::FPrintF(stderr, "%d %s: %v\n", i, file.path, file.status);
+    }
+  };
+  // Huawei's compiler and the stand-in each take one core, and far longer than all else.
+  std::vector<std::thread> threads(IsAscend(target) ? std::thread::hardware_concurrency() : 1);
+  for (std::thread& thread : threads) thread = std::thread(work);
+  for (std::thread& thread : threads) thread.join();
+  absl::PrintF("of %d kernels, %d compiled (%d in pieces), %d were refused for a type that %s lacks, "
+               "and %d ran\n",
+               kernels.size(), tally.compiled.load(), tally.split.load(), tally.refused.load(),
+               Name(target), tally.ran.load());
   const absl::Status memory = CheckMemory(getpid());
 
   client.reset();
+  std::erase_if(kernels, [](const File& file) { return file.refused; });
   ABSL_ASSIGN_OR_RETURN(client, Client::Connect(server));
   for (File& file : kernels) {
     if (file.status.ok()) file.status = CheckCacheHit(*client, file.content, settings.compile);
@@ -169,12 +223,14 @@ int main(int argc, char** argv) {
                          {argv + 1, argv + argc});
   line.Argument("PATH", &settings.paths,
                 "Kernel-info files, TBE jobs, a registry (.config), or folders");
-  line.Option("--sample", &settings.sample, "Check only this many kernels, chosen at random");
+  line.Option("--sample", &settings.sample, "Check only this many kernels, as varied as may be");
   line.Option("--seed", &settings.seed, "Which sample to take");
   line.SizeOption("--min-bytes", &settings.min_bytes, "Run no kernel with fewer bytes of tensors");
   line.SizeOption("--max-bytes", &settings.max_bytes, "Run no kernel with more bytes of tensors");
   line.Option("--target", &settings.compile.target, "What to compile for", "TARGET");
   line.Flag("--offline", &settings.offline, "Check reading and writing alone, without a server");
+  line.Flag("--compile-only", &settings.compile_only, "Run no kernel");
+  line.Flag("--verbose", &settings.verbose, "Print each kernel's outcome as it comes");
   line.Parse();
   return kiln::Check(settings) ? 0 : 1;
 }

@@ -1,11 +1,14 @@
 #include "tests/corpus/kernel_checks.h"
 
 #include <algorithm>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "client/conformance/cases.h"
 #include "client/session.h"
 #include "compiler/frontend/load.h"
 #include "compiler/info/reader.h"
@@ -39,7 +42,8 @@ absl::StatusOr<CompiledProgram> Compile(Client& client, std::string_view kernel_
   ABSL_ASSIGN_OR_RETURN(Graph graph, DecodeGraph(kernel_info, GraphFormat::kKernelInfo));
   ABSL_ASSIGN_OR_RETURN(Model model, LiftConstants(std::move(graph)));
   ABSL_ASSIGN_OR_RETURN(CompiledProgram compiled, client.Compile(std::move(model), options));
-  if (compiled.kernels.size() == 1) return compiled;
+  const bool may_be_split = IsAscend(ParseTarget(compiled.program->target()).value());
+  if (compiled.kernels.size() == 1 || (may_be_split && !compiled.warnings.empty())) return compiled;
   return absl::InternalError(absl::StrCat("it became ", compiled.kernels.size(), " kernels"));
 }
 
@@ -79,6 +83,22 @@ absl::Status CheckReadingAndWriting(std::string_view kernel_info) {
                         ReadCanonicalBody(WriteKernelInfo(body, Target::kAvx2).json));
   if (Digest(written) != Digest(body)) return absl::InternalError("it does not read back the same");
   return absl::OkStatus();
+}
+
+std::vector<std::string> Features(std::string_view kernel_info) {
+  const Graph body = ReadCanonicalBody(kernel_info).value_or(Graph());
+  std::vector<std::string> features;
+  std::set<std::string_view> ops;
+  for (const Node& node : body.nodes) {
+    features.push_back(absl::StrCat(node.op_name(), " ", Name(node.dtype())));
+    ops.insert(node.op_name());
+  }
+  features.push_back(absl::StrJoin(ops, ","));
+  return features;
+}
+
+bool IsRightlyRefused(const absl::Status& status, std::string_view kernel_info, Target target) {
+  return conformance::IsRefusalOfALackedType(status, ReadCanonicalBody(kernel_info).value(), target);
 }
 
 absl::StatusOr<CompiledProgram> CheckCompiling(Client& client, std::string_view kernel_info,

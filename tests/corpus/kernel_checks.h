@@ -4,7 +4,9 @@
 #define KILN_TESTS_CORPUS_KERNEL_CHECKS_H_
 
 #include <cstdint>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/client.h"
@@ -15,7 +17,14 @@ namespace kiln {
 // it.
 absl::Status CheckReadingAndWriting(std::string_view kernel_info);
 
-// It compiles to one kernel, whose info compiles to the same key.
+// Each of its ops with each element type that the op yields, then the set of its ops as one more.
+std::vector<std::string> Features(std::string_view kernel_info);
+
+// Whether CheckCompiling failed only because the target lacks a type of the kernel, and named it.
+bool IsRightlyRefused(const absl::Status& status, std::string_view kernel_info, Target target);
+
+// It compiles to one kernel, whose info compiles to the same key. Only Huawei's compiler may force
+// it into several.
 absl::StatusOr<CompiledProgram> CheckCompiling(Client& client, std::string_view kernel_info,
                                                CompileOptions options);
 

@@ -5,54 +5,13 @@ import ctypes
 import os
 import tempfile
 from collections.abc import Callable
-from functools import partial
 
 from bench.compare.candidates import Loaded
+from bench.compare.kiln_text import to_text
 from bench.compare.locations import BUILT
-from bench.compare.tracing import Array, Dialect, Trace
+from bench.compare.tracing import Array, Trace
 
 VERSION = "this checkout"
-SAME_OPERANDS = (
-    "Add",
-    "Sub",
-    "Mul",
-    "Div",
-    "Equal",
-    "Select",
-    "Sqrt",
-    "Rsqrt",
-    "Exp",
-    "Log",
-    "Erf",
-    "Sigmoid",
-)
-
-
-def to_text(trace: Trace) -> str:
-    lines: list[str] = []
-
-    def node(op: str, *operands: object) -> str:
-        lines.append(f"t{len(lines)} = {op}({', '.join(map(str, operands))})")
-        return f"t{len(lines) - 1}"
-
-    def reduce(op: str, x: str, axis: int) -> str:
-        return node(op, x, f"axis=[{axis + 2}]", "keep_dims=true")
-
-    dialect: Dialect = {
-        **{op.lower(): partial(node, op) for op in SAME_OPERANDS},
-        **{op.lower(): partial(reduce, f"Reduce{op}") for op in ("Sum", "Mean", "Max")},
-        "square": lambda x: node("Mul", x, x),
-        "iota": lambda n: node("Cast", node("Iota", f"shape=[{n}]", "axis=0"), "dst_type=int32"),
-    }
-    names = [f"x{i}" for i in range(len(trace.inputs))]
-    results = trace.replay(dialect, names)
-    if trace.in_place:
-        lines += [f"update x{i} = {result}" for i, result in enumerate(results)]
-    else:
-        lines.append(f"return {', '.join(results)}")
-    inputs = (f"x{i}: {x.dtype}{list(x.value.shape)}" for i, x in enumerate(trace.inputs))
-    return f"graph workload({', '.join(inputs)}) {{\n" + "".join(f"  {x}\n" for x in lines) + "}\n"
-
 
 library = ctypes.CDLL(str(BUILT / "bench/compare/libkiln_bench.so"))
 

@@ -1,0 +1,75 @@
+#include <array>
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_format.h"
+#include "client/cli/commands.h"
+#include "client/cli/server_options.h"
+#include "client/conformance/self_test.h"
+#include "client/session.h"
+
+namespace kiln {
+namespace {
+
+using conformance::Finding;
+
+// The one asked for, or else the executor's best CPU target and each of its chips.
+absl::StatusOr<std::vector<std::string>> TargetsToTest(Connection& connection,
+                                                       const std::string& asked) {
+  ABSL_ASSIGN_OR_RETURN(std::string first,
+                        ChooseExecutorTarget(connection, asked.empty() ? "cpu" : asked));
+  std::vector<std::string> targets = {std::move(first)};
+  if (!asked.empty()) return targets;
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> offered, ListExecutorTargets(connection));
+  for (const std::string& target : offered) {
+    if (!target.starts_with("cpu")) targets.push_back(target);
+  }
+  if (targets.size() == 1) absl::PrintF("The executor offers no Ascend card.\n");
+  return targets;
+}
+
+// Returns the number of failures.
+int TestAndPrint(Client& client, const conformance::SelfTestOptions& options) {
+  constexpr std::array kVerdicts = {"ok", "refused", "FAILED"};
+  std::array<int, kVerdicts.size()> counts = {};
+  absl::PrintF("Self-test of %s\n", Name(options.target));
+  conformance::SelfTest(client, options, [&](const Finding& finding) {
+    const int verdict = static_cast<int>(finding.verdict);
+    ++counts[verdict];
+    if (finding.detail.empty()) return;
+    absl::PrintF("  %-7s %-8s %s\n", kVerdicts[verdict], finding.subject + ":", finding.detail);
+    std::fflush(stdout);
+  });
+  const auto [passed, refused, failed] = counts;
+  absl::PrintF("%s: %d passed, %d refused, %d failed\n", Name(options.target), passed, refused,
+               failed);
+  return failed;
+}
+
+}  // namespace
+
+absl::Status DoctorCommand(CommandLine& line) {
+  Connection::Options server;
+  std::string asked;
+  bool self_test = false;
+  bool quick = false;
+  line.Flag("--self-test", &self_test, "Run the conformance suite on the executor's devices");
+  AddServerOptions(line, &server);
+  line.Option("--target", &asked, "Test this target alone", "TARGET");
+  line.Flag("--quick", &quick, "Take small samples, and leave out the largest tensors");
+  line.Parse();
+  if (!self_test) return absl::InvalidArgumentError("say what to check: kiln doctor --self-test");
+
+  ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Connect(server));
+  ABSL_ASSIGN_OR_RETURN(const auto targets, TargetsToTest(client->connection(), asked));
+  int failures = 0;
+  for (const std::string& name : targets) {
+    ABSL_ASSIGN_OR_RETURN(const Target target, ParseTarget(name));
+    failures += TestAndPrint(*client, {.target = target, .quick = quick});
+  }
+  return failures == 0 ? absl::OkStatus() : absl::InternalError("the self-test failed");
+}
+
+}  // namespace kiln
