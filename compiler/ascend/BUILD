@@ -24,3 +24,16 @@ cc_library(
         "//tensor:ascend_abi",
     ],
 )
+
+cc_test(
+    name = "compile_test",
+    size = "small",
+    srcs = ["compile_test.cc"],
+    deps = [
+        ":compile",
+        "//compiler/ir",
+        "//proto:kernel",
+        "//tensor:ascend_abi",
+        "@conda//:gtest_main",
+    ],
+)

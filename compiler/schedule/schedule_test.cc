@@ -25,9 +25,9 @@ constexpr Machine kMachine{.lanes = 16,
                            .private_cache_bytes = 1 << 20,
                            .shared_cache_bytes = 1 << 25};
 
-absl::StatusOr<Schedule> TryScheduling(std::string_view text) {
+absl::StatusOr<Schedule> TryScheduling(std::string_view text, const Machine& machine = kMachine) {
   const Graph graph = Functionalize(ExpandComposites(ParseGraph(text).value()).value()).value();
-  return ScheduleKernel(graph, kMachine);
+  return ScheduleKernel(graph, machine);
 }
 
 Schedule ScheduleOf(std::string_view text) { return TryScheduling(text).value(); }
@@ -167,6 +167,62 @@ TEST(ScheduleTest, RefusesAConvolutionThatTheLibraryLacks) {
           .status();
   EXPECT_EQ(status.code(), absl::StatusCode::kUnimplemented);
   EXPECT_THAT(status.message(), HasSubstr("Conv2D of type float64"));
+}
+
+constexpr int kCores = 48;
+
+Schedule OnChip(std::string_view text) {
+  const Chip chip{.cores = kCores,
+                  .buffer_bytes = 192 << 10,
+                  .alignment_bytes = 32,
+                  .max_buffers = 8,
+                  .working_bytes_per_element = [](const Instruction&, DType) { return 4; }};
+  return TryScheduling(text, {.chip = chip}).value();
+}
+
+TEST(ChipScheduleTest, ARowThatFitsIsLoadedOnceAndItsWeightsOncePerBlock) {
+  const Schedule schedule = OnChip(
+      "graph(x: float32[8192,4096], w: float32[4096]) { return Mul(Softmax(x, axis=-1), w) }");
+  const LoopNest& nest = Nest(schedule);
+  EXPECT_TRUE(nest.HoldsRowsOnChip());
+  EXPECT_EQ(Count(nest, Kind::kLoad), 2);
+  EXPECT_EQ(std::ranges::count(nest.Instructions(nest.blocks[0]), Kind::kLoad, &Instruction::kind),
+            1);
+}
+
+TEST(ChipScheduleTest, ALongOrUnknownRowTakesPasses) {
+  for (const char* shape : {"[64,100000]", "[s0,s1]"}) {
+    const Schedule schedule =
+        OnChip(absl::StrCat("graph(x: float32", shape, ") { return Softmax(x, axis=-1) }"));
+    EXPECT_EQ(Passes(Nest(schedule)), 3) << shape;
+  }
+}
+
+TEST(ChipScheduleTest, WorkItemsFillWholeRoundsOfTheCores) {
+  const Schedule schedule = OnChip("graph(x: float32[960,512]) { return Softmax(x, axis=-1) }");
+  EXPECT_EQ(Nest(schedule).Items().constant() % kCores, 0);
+}
+
+TEST(ChipScheduleTest, ColumnTotalsStayOnTheChipBesideRowReductions) {
+  const Schedule schedule = OnChip(R"(graph(x: float32[8192,4096]) {
+    return Softmax(x, axis=-1), ReduceSum(x, axis=0) })");
+  ASSERT_EQ(schedule.steps.size(), 2);
+  EXPECT_EQ(Nest(schedule).tile->groups, Dim(3 * kCores));
+}
+
+TEST(ChipScheduleTest, ATileSpansBothAxesOfATranspose) {
+  const Schedule schedule =
+      OnChip("graph(x: float32[70,5,90]) { return Transpose(x, perm=[2,1,0]) }");
+  const LoopNest& nest = Nest(schedule);
+  const int rows = nest.first_tile_loop();
+  EXPECT_EQ(nest.instructions.front().index.strides[rows], 1);
+  EXPECT_EQ(nest.instructions.back().index.strides[rows + 1], 1);
+}
+
+TEST(ChipScheduleTest, ANestGathersOnlySoManyBuffers) {
+  const Schedule schedule = OnChip(R"(graph(x: float32[64]) {
+    return Neg(x), Abs(x), Exp(x), Log(x), Sin(x), Cos(x), Erf(x), Tanh(x) })");
+  EXPECT_EQ(schedule.steps.size(), 2);
 }
 
 }  // namespace
