@@ -47,12 +47,21 @@ LIBRARIES = [
     ],
 ) for name, code, needed in LIBRARIES]
 
+filegroup(
+    name = "libraries",
+    srcs = [name for name, _, _ in LIBRARIES],
+    visibility = [":__subpackages__"],
+)
+
 # A test that depends on this gets Huawei's compiler and the stand-in.
 cc_library(
     name = "environment",
     srcs = ["environment.cc"],
     hdrs = ["environment.h"],
-    data = glob(["doubles/*"]) + ["cann/opp/vendors/config.ini"] + [name for name, _, _ in LIBRARIES],
+    data = glob(["doubles/*"]) + [
+        "cann/opp/vendors/config.ini",
+        ":libraries",
+    ],
     visibility = ["//visibility:public"],
     deps = ["@ascend//:compiler"],
 )

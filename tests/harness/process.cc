@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <sstream>
 
 #include "absl/log/check.h"
@@ -99,9 +100,13 @@ std::vector<pid_t> ChildrenOf(pid_t parent) {
 }
 
 Process::Process(std::vector<std::string> argv, std::vector<std::string> environment) {
-  // The first entry of a name is the one that counts.
   environment.insert(environment.end(), {"KILN_SERVER=", "KILN_CACHE_DIR=" + folder_ + "/cache"});
   for (char** entry = environ; *entry != nullptr; ++entry) environment.push_back(*entry);
+  // The first entry of a name is the one that counts, though a shell would take the last.
+  std::set<std::string> names;
+  std::erase_if(environment, [&](const std::string& entry) {
+    return !names.insert(entry.substr(0, entry.find('='))).second;
+  });
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);

@@ -18,7 +18,6 @@ cc_library(
     name = "core",
     srcs = [
         "arithmetic.cc",
-        "arithmetic.h",
         "casts.cc",
         "core.cc",
         "elementwise.cc",
@@ -28,12 +27,13 @@ cc_library(
         "rearrangements.cc",
         "reductions.cc",
         "routine.cc",
-        "routine.h",
         "transfers.cc",
     ],
     hdrs = [
+        "arithmetic.h",
         "core.h",
         "function.h",
+        "routine.h",
     ],
     copts = [
         "-march=x86-64-v3",

@@ -117,8 +117,10 @@ void Cast(const Call& call) {
   const uint64_t rounding = call.operands.back().base;
   const bool scalar = from.count() > 0 && !(from.aligned() && to.aligned());
   core.Count(from.count(), scalar ? from.count() : 0);
-  if (scalar && (from.type == Type::kBfloat || to.type == Type::kBfloat ||
-                 (from.type == Type::kFloat && to.type == Type::kHalf))) {
+  // Its scalar code traps on the first of these, and silently skips the others.
+  if (scalar &&
+      ((from.type == Type::kFloat && to.type == Type::kHalf) || to.type == Type::kBfloat ||
+       (from.type == Type::kBfloat && to.type != Type::kFloat))) {
     Trap("the library cannot do this cast on operands that are not aligned");
   }
 
@@ -139,7 +141,8 @@ void CastMask(const Call& call) {
   Operand from = call[0].Resized(to.sizes).As(Type::kBit);
   from.offset *= Bits(call[0].type);
   if (to.count() == 0) return;
-  if (from.misalignment() != 0 || !to.aligned()) Trap("the operands are not aligned");
+  if (from.misalignment() != 0 || !(to.aligned() || (to.rows() == 1 && to.misalignment() == 0)))
+    Trap("the operands are not aligned");
   call.core.Count(to.count(), 0);
   const uint8_t* mask = Read<uint8_t>(call.core, from, 0);
   const int64_t one = IsReal(to.type) ? Encode(to.type, 1) : 1;

@@ -8,9 +8,9 @@ namespace kiln::ascend_sim {
 
 bool Operand::aligned() const {
   if (space == Space::kValue) return true;
-  if (misalignment() != 0 || (strides[2] != 1 && count() > 1)) return false;
-  return (sizes[0] == 1 || strides[0] % per_block() == 0) &&
-         (sizes[1] == 1 || strides[1] % per_block() == 0);
+  if (misalignment() != 0) return false;
+  return count() == 1 ||
+         (strides[2] == 1 && strides[1] % per_block() == 0 && strides[0] % per_block() == 0);
 }
 
 Operand Operand::Resized(const Extents& new_sizes) const {

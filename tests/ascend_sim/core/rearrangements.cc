@@ -1,6 +1,7 @@
 // Routines that put elements in other places, or count them.
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "tests/ascend_sim/core/failure.h"
@@ -77,6 +78,41 @@ void Gather(const Call& call) {
   }
   Write(call.core, call[2].Raw().Resized(indices.sizes), chosen);
   call.core.Count(indices.count(), indices.aligned() && call[2].aligned() ? 0 : indices.count());
+}
+
+void Compress(const Call& call) {
+  const Operand &from = call[0], &mask = call[1];
+  if (from.count() == 0 || from.count() != mask.count()) return;
+  const bool vector = std::ranges::all_of(call.operands.first(3), &Operand::aligned);
+  call.core.Count(from.count(), vector ? 0 : from.count());
+  int64_t* values = Read<int64_t>(call.core, from.Raw(), 0);
+  const uint8_t* keep = Read<uint8_t>(call.core, mask, 0);
+  int64_t kept = 0;
+  for (int64_t i = 0; i < from.count(); ++i) {
+    if (keep[i]) values[kept++] = values[i];
+  }
+  Write(call.core, call[2].Raw().Resized({1, 1, kept}), values);
+  Write(call.core, call[3].Resized({1, 1, 1}), &kept);
+}
+
+// Equal values keep their order, and a NaN counts as the largest.
+void Sort(const Call& call) {
+  const Operand& from = call[0];
+  if (!from.aligned() || !call[1].aligned()) Trap("the operands are not aligned");
+  const int64_t count = from.count();
+  call.core.Count(count, 0);
+  const float* values = Read<float>(call.core, from, 0);
+  int64_t* order = Lanes<int64_t>(0, count);
+  std::iota(order, order + count, 0);
+  const bool descending = call.operands.back().base;
+  std::stable_sort(order, order + count, [=](int64_t i, int64_t j) {
+    const float a = values[descending ? j : i], b = values[descending ? i : j];
+    return a < b || (a == a && b != b);
+  });
+  float* sorted = Lanes<float>(1, count);
+  std::transform(order, order + count, sorted, [=](int64_t i) { return values[i]; });
+  Write(call.core, call[1].Resized(from.sizes), sorted);
+  if (call.option) Write(call.core, call[2].Resized(from.sizes), order);
 }
 
 void Arange(const Call& call) {

@@ -102,6 +102,9 @@ Families AllFamilies() {
       {"deinterleave_channel_0_from_2_channels", {Deinterleave, "aa"}},
       {"deinterleave_channel_1_from_2_channels", {Deinterleave, "aa", {.option = 1}}},
       {"gather", {Gather, "aia|I"}},
+      {"vgathermask", {Compress, "amal"}},
+      {"sort", {Sort, "aaAm"}},
+      {"sort_with_index", {Sort, "aaiAm", {.option = 1}}},
       {"arange", {Arange, "all|ll"}},
       {"cumsum_dim0", {Accumulate, "aa|A", {kAdd}}},
   };

@@ -77,7 +77,10 @@ void Flip(const Call& call);          // source, result
 void Interleave(const Call& call);    // two sources, result
 void Deinterleave(const Call& call);  // source, result; option: the channel
 void Gather(const Call& call);        // source, indices, result
-void Arange(const Call& call);        // result, start, a step for each axis
+void Compress(const Call& call);      // source, mask, result, its length
+void Sort(
+    const Call& call);  // source, result, [its indices], ..., descending; option: with indices
+void Arange(const Call& call);  // result, start, a step for each axis
 
 }  // namespace kiln::ascend_sim
 

@@ -137,7 +137,7 @@ const Opcode* FindOpcode(std::string_view name) {
       {"fptosi", kRealToInteger},
       {"fptoui", kRealToInteger},
       {"unreachable", kUnreachable},
-      {"trap", kUnreachable},
+      {"hivm.TRAP", kUnreachable},
       {"hivm.GET.BLOCK.IDX", kBlockIndex},
       {"hivm.GET.BLOCK.NUM", kBlockCount},
       {"hivm.GET.CTRL", kGetControl},
