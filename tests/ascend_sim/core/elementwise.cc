@@ -28,6 +28,17 @@ int64_t ScalarElements(Operands operands) {
   return result.rows() * std::min(head, result.sizes[2]);
 }
 
+// With a broadcast there is no scalar code to fall back to.
+void CheckRows(Operands operands) {
+  for (const Operand& view : operands) {
+    for (int axis = 0; axis < 2 && view.sizes[2] > 1; ++axis) {
+      if (view.sizes[axis] > 1 && view.strides[axis] % view.per_block() != 0) {
+        Trap("rows that are ", view.strides[axis], " elements apart do not start on blocks");
+      }
+    }
+  }
+}
+
 // A source that repeats along the last axis is first spread over a block a row, in the scratch.
 void CheckScratch(Operands sources, const Operand& result, const Operand& scratch) {
   int64_t blocks = 0;
@@ -110,6 +121,7 @@ void Elementwise(const Call& call) {
   if (result.count() == 0) return;
   const int64_t scalar = ScalarElements(call.operands.first(arity + 1));
   call.core.Count(result.count(), scalar);
+  if (scalar == 0) CheckRows(call.operands.first(arity + 1));
   if (result.type == Type::kBit) return Compute<uint8_t>(call, sources, result);
   if (scalar == 0 && call.operands.size() > arity + 1)
     CheckScratch(sources, result, call[arity + 1]);
