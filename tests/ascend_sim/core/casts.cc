@@ -86,7 +86,7 @@ void RealToInteger(Core& core, const Operand& from, const Operand& to, uint64_t 
   if (Bits(to.type) < 64) {
     const double low = range.low, high = std::min<int64_t>(range.high, INT32_MAX);
     for (int64_t i = 0; i < count; ++i) {
-      out[i] = static_cast<int32_t>(std::clamp<double>(in[i] == in[i] ? in[i] : 0, low, high));
+      out[i] = static_cast<int32_t>(std::clamp<double>(std::isnan(in[i]) ? 0 : in[i], low, high));
     }
   } else {
     for (int64_t i = 0; i < count; ++i) {
