@@ -146,8 +146,9 @@ void Cann::Finalize() const {
 
 absl::Status Cann::ToStatus(int result, std::string_view call) const {
   if (result == acl::kSuccess) return absl::OkStatus();
-  const std::string_view text =
-      absl::StripAsciiWhitespace(absl::NullSafeStringView(aclGetRecentErrMsg()));
+  std::string text(absl::StripAsciiWhitespace(absl::NullSafeStringView(aclGetRecentErrMsg())));
+  // It may be cut in the middle of a character, and a message that is not UTF-8 cannot be sent.
+  std::ranges::replace_if(text, [](char c) { return !absl::ascii_isascii(c); }, '?');
   const auto [code, words] = MeaningOf(result);
   return {code, absl::StrCat(call, " failed with CANN error ", result, words,
                              text.empty() ? "" : ": ", text)};

@@ -11,14 +11,10 @@
 
 #include "ascend_runtime/acl.h"
 #include "ascend_runtime/cann.h"
+#include "tensor/ascend_abi.h"
 #include "tensor/dtype.h"
 
 namespace kiln::npu {
-
-// The most arguments that an op may take before the two that the first phase fills in.
-inline constexpr int kMaxOpArguments = 64;
-// The most of them that may be real numbers.
-inline constexpr int kMaxRealOpArguments = 8;
 
 // A strided window on a buffer, counted in elements.
 struct OpTensor {

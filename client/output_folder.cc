@@ -128,7 +128,8 @@ absl::Status OutputFolder::WriteKernels(CompiledProgram& compiled, Graph& graph)
   const fs::path folder = rank_folder_ / "akg_kernel_meta";
   std::vector<std::string> paths(compiled.kernels.size());
   for (Node& node : graph.nodes) {
-    if (node.op != Op::kCustom) continue;
+    // An installed custom op has no kernel to describe.
+    if (node.op != Op::kCustom || node.attributes.Text("type") != "GraphKernel") continue;
     const int64_t kernel = node.attributes.Int("kernel");
     if (kernel < 0 || kernel >= std::ssize(paths) || compiled.kernels[kernel].info.empty()) {
       return absl::InternalError("the server's reply lacks a kernel's info");

@@ -54,15 +54,24 @@ class ChunkReader {
   std::map<int, int64_t> missing_;
 };
 
-}  // namespace
-
-absl::StatusOr<std::vector<std::string>> ListExecutorTargets(Connection& connection, absl::Duration timeout) {
+absl::StatusOr<v1::ListTargetsResponse> ListTargets(Connection& connection, bool cpu_only,
+                                                    absl::Duration timeout) {
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<grpc::Channel> channel, connection.channel());
   grpc::ClientContext context;
   context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
+  v1::ListTargetsRequest request;
+  request.set_cpu_only(cpu_only);
   v1::ListTargetsResponse response;
   ABSL_RETURN_IF_ERROR(
-      connection.Explain(v1::Executor::Stub(channel).ListTargets(&context, {}, &response)));
+      connection.Explain(v1::Executor::Stub(channel).ListTargets(&context, request, &response)));
+  return response;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> ListExecutorTargets(Connection& connection,
+                                                             absl::Duration timeout) {
+  ABSL_ASSIGN_OR_RETURN(const auto response, ListTargets(connection, /*cpu_only=*/false, timeout));
   return std::vector<std::string>(response.targets().begin(), response.targets().end());
 }
 
@@ -70,13 +79,15 @@ absl::StatusOr<std::string> ChooseExecutorTarget(Connection& connection, std::st
                                                  absl::Duration timeout) {
   const bool any_cpu = absl::EqualsIgnoreCase(target, "cpu");
   if (!any_cpu) ABSL_RETURN_IF_ERROR(ParseTarget(target).status());
-  ABSL_ASSIGN_OR_RETURN(const auto targets, ListExecutorTargets(connection, timeout));
-  for (const std::string& offered : targets) {
+  const bool cpu_only = absl::StartsWithIgnoreCase(target, "cpu");
+  ABSL_ASSIGN_OR_RETURN(const auto response, ListTargets(connection, cpu_only, timeout));
+  for (const std::string& offered : response.targets()) {
     if (any_cpu ? offered.starts_with("cpu") : absl::EqualsIgnoreCase(offered, target))
       return offered;
   }
   return absl::FailedPreconditionError(absl::StrCat(
-      "the executor cannot run ", target, "; it offers ", absl::StrJoin(targets, ", ")));
+      "the executor cannot run ", target, "; it offers ", absl::StrJoin(response.targets(), ", "),
+      response.notes().empty() ? "" : "; ", absl::StrJoin(response.notes(), "; ")));
 }
 
 class Session::Stream {

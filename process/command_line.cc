@@ -2,11 +2,13 @@
 
 #include <cstdlib>
 #include <iostream>
+#include <set>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "process/byte_size.h"
 
 namespace kiln {
@@ -76,6 +78,20 @@ void CommandLine::Option(std::string name, absl::Duration* value, std::string he
   AddParsed(*app_, name, help, "a time such as 90s or 250ms", read)
       ->type_name("TIME")
       ->default_str(absl::FormatDuration(*value));
+}
+
+void CommandLine::ListOption(std::string name, std::vector<int>* values, std::string help) {
+  const auto read = [=](const std::string& text) {
+    std::set<int> numbers;
+    for (const std::string_view word : absl::StrSplit(text, ',')) {
+      int number = 0;
+      if (!absl::SimpleAtoi(word, &number) || number < 0) return false;
+      numbers.insert(number);
+    }
+    values->assign(numbers.begin(), numbers.end());
+    return true;
+  };
+  AddParsed(*app_, name, help, "a list of numbers such as 0,1", read)->type_name("N,...");
 }
 
 void CommandLine::SizeOption(std::string name, int64_t* bytes, std::string help) {

@@ -40,6 +40,8 @@ class CommandLine {
               int maximum = INT32_MAX);
   // Written as "90s" or "250ms".
   void Option(std::string name, absl::Duration* value, std::string help);
+  // Written as "0,2,3". The numbers come out ascending and distinct, and none is negative.
+  void ListOption(std::string name, std::vector<int>* values, std::string help);
   // Written as "4096", "512MiB" or "10GB".
   void SizeOption(std::string name, int64_t* bytes, std::string help);
 

@@ -97,6 +97,8 @@ Outcome AsSeenByJoiner(Outcome outcome) {
 
 std::vector<Key> Program::kernel_keys() const { return KernelKeys(plan->plan()); }
 
+std::string_view Program::target() const { return plan->plan().target(); }
+
 std::string_view Program::serialized_program() const { return plan->plan().program(); }
 
 std::string_view Program::serialized_kernel(int index) const {

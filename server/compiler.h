@@ -51,6 +51,7 @@ class Compiler {
     std::vector<Outcome> outcomes;
 
     std::vector<Key> kernel_keys() const;
+    std::string_view target() const;
     // A v1::Program without its graph, and a v1::Kernel.
     std::string_view serialized_program() const;
     std::string_view serialized_kernel(int index) const;

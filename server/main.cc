@@ -73,6 +73,7 @@ Configuration ParseArguments(std::vector<std::string> arguments, bool embedded) 
   line.SizeOption("--executor-memory", &executor.memory_bytes, "For the tensors of all sessions");
   line.Option("--max-sessions", &executor.max_sessions, "Executor sessions that may be open");
   line.Option("--launch-timeout", &executor.time_limit, "The time for a launch, with its repeats");
+  line.ListOption("--devices", &executor.cards, "The Ascend cards to run on; by default, all");
   line.Parse();
 
   if (compile.cache.dir.empty()) compile.cache.dir = UserCacheDir();

@@ -28,7 +28,8 @@ absl::StatusOr<SerializedProgram> FindProgram(Compiler& compiler, std::string_vi
   if (!key) return absl::InvalidArgumentError("a program's key has 64 hexadecimal digits");
   ABSL_ASSIGN_OR_RETURN(const Compiler::Program found,
                         absl::StatusOr<Compiler::Program>(compiler.Load(*key).Wait()));
-  SerializedProgram program{std::string(found.serialized_program())};
+  ABSL_ASSIGN_OR_RETURN(const Target target, ParseTarget(found.target()));
+  SerializedProgram program{target, std::string(found.serialized_program())};
   for (int i = 0; i < found.kernels.size(); ++i)
     program.kernels.emplace_back(found.serialized_kernel(i));
   return program;

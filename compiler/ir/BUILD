@@ -26,7 +26,10 @@ cc_library(
             "graph_proto.h",
             "scanner.h",
         ],
-    ) + ["ops/device_format.h"],
+    ) + [
+        "ops/device_format.h",
+        "ops/pooling.h",
+    ],
     deps = [
         "//tensor",
         "@conda//:absl",

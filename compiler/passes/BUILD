@@ -18,6 +18,7 @@ cc_library(
     ),
     deps = [
         "//compiler:flags",
+        "//compiler/aclnn",
         "//compiler/info",
         "//compiler/ir",
         "//compiler/reference",

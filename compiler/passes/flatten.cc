@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
+#include "compiler/aclnn/op_kernel.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/op_table.h"
 #include "compiler/ir/rewrite.h"
@@ -15,7 +16,8 @@ namespace kiln {
 namespace {
 
 constexpr std::string_view kNoBody =
-    "a Custom node needs its body, or its kernel-info file, to be compiled";
+    "a Custom node needs its body, its kernel-info file or an installed op's reg_op_name";
+constexpr std::string_view kNotAlone = "an installed custom op cannot be part of another kernel";
 
 bool IsAnnotated(const Node& node) {
   return absl::c_any_of(node.attributes,
@@ -56,6 +58,7 @@ Value AddFlat(Builder& b, const Node& node, Operands operands) {
   if (node.op == Op::kComposite) return b.Expand(node, operands);
   if (node.op == Op::kTupleGetItem) return Element(operands[0], node.attributes.Int("index"));
   if (node.op == Op::kPlaceholder) return Zeros(b, node.type.tensor);
+  if (IsVendorOp(node)) return b.Fail(kNotAlone);
   if (IsKernel(node.op)) return node.body ? Inline(b, *node.body, operands) : b.Fail(kNoBody);
   if (!IsAnnotated(node)) return b.Copy(node, operands);
   Node bare = node;
@@ -80,6 +83,24 @@ absl::Status ZeroPlaceholdersThatAreRead(Graph& graph) {
   return absl::OkStatus();
 }
 
+// Gives the node a body that holds just the call, so that it is planned as any given kernel is.
+absl::Status WrapVendorOp(const Graph& graph, Node& node, Target target) {
+  if (const absl::Status status = CheckVendorOp(node, target); !status.ok()) {
+    return NodeError(status.code(), node, status.message());
+  }
+  Builder b;
+  b.SetSource(node);
+  std::vector<Value> operands;
+  for (const NodeId operand : node.operands)
+    operands.push_back(b.Input("", graph[operand].type.tensor));
+  std::vector<TensorType> results;
+  for (const Type& result : *node.type.elements) results.push_back(result.tensor);
+  b.Output(b.Custom(results, operands, {{"reg_op_name", node.attributes.Text("reg_op_name")}}));
+  ABSL_ASSIGN_OR_RETURN(Graph body, std::move(b).Finish());
+  node.body = std::make_shared<const Graph>(std::move(body));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status FlattenBody(Graph& body) {
@@ -94,6 +115,10 @@ absl::Status Flatten(Graph& graph, const PassContext& context) {
   for (Node& node : graph.nodes) {
     has_placeholders |= node.op == Op::kPlaceholder;
     if (!IsKernel(node.op)) continue;
+    if (IsVendorOp(node)) {
+      ABSL_RETURN_IF_ERROR(WrapVendorOp(graph, node, context.target));
+      continue;
+    }
     if (node.body == nullptr) return NodeError(absl::StatusCode::kInvalidArgument, node, kNoBody);
     if (absl::c_all_of(node.body->nodes, IsFlat)) continue;
     Graph body = *node.body;

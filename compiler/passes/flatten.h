@@ -7,7 +7,7 @@
 namespace kiln {
 
 // Flattens the body of each Fused or Custom node, and turns each Placeholder that is read into
-// zeros. A Custom node without a body is an error.
+// zeros. A Custom node without a body must name an installed op, and gets one that only calls it.
 absl::Status Flatten(Graph& graph, const PassContext& context);
 
 // Leaves only what a back end knows: expands composites, inlines nested kernels, turns Placeholders

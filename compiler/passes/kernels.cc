@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/aclnn/op_kernel.h"
 #include "compiler/info/writer.h"
 #include "compiler/ir/canonical.h"
 #include "compiler/passes/cost.h"
@@ -74,7 +75,7 @@ class KernelAssigner {
     // A plain op stays as it is in the planned graph, and only its kernel is expanded.
     Graph copy;
     Graph& body = launch.kind == Launch::Kind::kPlain ? (copy = launch.body) : launch.body;
-    ABSL_RETURN_IF_ERROR(Clean(body, context_));
+    if (!FindAclnnOp(body, context_.target)) ABSL_RETURN_IF_ERROR(Clean(body, context_));
     if (!list_.constraints.empty() || !body.constraints.empty()) {
       // The program checks all constraints. A kernel states just those that its own ops imply.
       body.constraints.clear();
@@ -86,7 +87,8 @@ class KernelAssigner {
   int Intern(Graph body, std::string digest) {
     const auto [entry, is_new] = positions_.try_emplace(digest, list_.kernels.size());
     if (is_new) {
-      std::string name = WriteKernelInfo(body, context_.target).name;
+      const Node* call = FindAclnnOp(body, context_.target);
+      std::string name = call ? AclnnName(*call) : WriteKernelInfo(body, context_.target).name;
       list_.kernels.push_back({std::move(body), std::move(digest), std::move(name)});
     }
     return entry->second;

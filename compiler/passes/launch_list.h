@@ -14,7 +14,7 @@ inline constexpr BufferId kNoBuffer = -1;
 
 // One distinct kernel, ready for a back end.
 struct PlannedKernel {
-  // Canonical and functional, of primitives only.
+  // Canonical and functional, of primitives only, or one that FindAclnnOp knows.
   Graph body;
   // Digest(body).
   std::string digest;

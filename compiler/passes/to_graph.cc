@@ -5,8 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/aclnn/op_kernel.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/op_table.h"
 #include "compiler/passes/pass.h"
@@ -60,8 +62,7 @@ class GraphWriter {
     if (launch.kind == Launch::Kind::kPlain) {
       node = AddPlain(launch, std::move(operands));
     } else {
-      ABSL_ASSIGN_OR_RETURN(
-          node, launch.kernel < 0 ? AddFused(launch, operands) : AddCustom(launch, operands));
+      ABSL_ASSIGN_OR_RETURN(node, AddKernel(launch, operands));
       for (size_t i = 0; i < launch.outputs.size(); ++i) {
         const Value result = values_[launch.outputs[i]] = Element(node, i);
         if (const std::string& name = list_.buffers[launch.outputs[i]].name; !name.empty())
@@ -88,6 +89,12 @@ class GraphWriter {
     for (const auto& [input, value] : body.updates)
       b_.Add(Op::kAssign, {values[input], values[value]});
     return op;
+  }
+
+  absl::StatusOr<Value> AddKernel(const Launch& launch, Operands operands) {
+    const auto vendor_op = absl::c_find_if(launch.body.nodes, IsVendorOp);
+    if (vendor_op != launch.body.nodes.end()) return b_.Copy(*vendor_op, operands);
+    return launch.kernel < 0 ? AddFused(launch, operands) : AddCustom(launch, operands);
   }
 
   absl::StatusOr<Value> AddFused(const Launch& launch, Operands operands) {

@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "compiler/aclnn/op_kernel.h"
 #include "compiler/passes/buckets.h"
 #include "compiler/passes/cost.h"
 
@@ -160,8 +161,11 @@ absl::Status UpdateInPlace(LaunchList& list, const PassContext& context) {
     }
     if (updates.empty()) continue;
     InPlaceWriter writer(launch, KernelSize::Limit(context.flags), uses);
+    // CANN's ops do not promise to work in place.
+    const bool may_write = FindAclnnOp(launch.body, context.target) == nullptr;
     for (const LaunchList::Update& update : updates) {
-      if (last_readers[update.input] > i || !writer.TryWrite(update)) remaining.push_back(update);
+      const bool written = may_write && last_readers[update.input] <= i && writer.TryWrite(update);
+      if (!written) remaining.push_back(update);
     }
     writer.Finish();
   }

@@ -13,10 +13,12 @@ cc_library(
     deps = ["//process"],
 )
 
-# The server's side. It links neither kernels nor oneDNN.
+# The server's side. It links no kernels, no oneDNN and nothing of CANN.
 cc_library(
     name = "executor",
     srcs = [
+        "cards.cc",
+        "cards.h",
         "executor_process.cc",
         "executor_process.h",
         "executor_service.cc",
@@ -30,6 +32,7 @@ cc_library(
     deps = [
         ":order",
         ":shared_memory",
+        "//ascend_runtime:installation",
         "//proto:executor",
         "//runtime:arena",
         "//runtime:cgroup",
@@ -40,11 +43,16 @@ cc_library(
 # kiln-executor.
 cc_library(
     name = "main",
-    srcs = ["main.cc"],
+    srcs = [
+        "main.cc",
+        "runner.cc",
+        "runner.h",
+    ],
     visibility = ["//:__pkg__"],
     deps = [
         ":order",
         ":shared_memory",
+        "//ascend_runtime",
         "//runtime/cpu",
     ],
 )

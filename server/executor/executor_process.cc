@@ -32,7 +32,15 @@ absl::StatusOr<executor::Report> ExecutorProcess::Ask(const executor::Order& ord
   }
   const absl::StatusOr<std::string> reply = sent.ok() ? channel.Receive(deadline) : sent;
   executor::Report report;
-  if (reply.ok() && report.ParseFromString(*reply)) return report;
+  if (reply.ok() && report.ParseFromString(*reply)) {
+    if (!report.device_lost()) return report;
+    child_->Stop();
+    LOG(WARNING) << "an executor lost its device: " << report.message();
+    return absl::Status(
+        static_cast<absl::StatusCode>(report.code()),
+        absl::StrCat(report.message(),
+                     "; the session and its tensors are gone; nothing was retried"));
+  }
 
   const std::string ending = child_->Stop();
   if (absl::IsDeadlineExceeded(reply.status())) {

@@ -11,6 +11,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
 #include "proto/executor.grpc.pb.h"
 #include "runtime/cgroup.h"
@@ -89,10 +90,19 @@ class ExecutorService final : public v1::Executor::CallbackService {
       : options_(options),
         resolver_(std::move(resolver)),
         program_(std::move(program)),
-        budget_(options.memory_bytes) {}
+        budget_(options.memory_bytes, "the server has --executor-memory="),
+        cards_(program_, options.cards) {}
+
+  absl::Status CheckNamedCards() {
+    if (options_.cards.empty()) return absl::OkStatus();
+    const Cards::Offer offer = cards_.List([] { return false; });
+    if (offer.notes.empty()) return absl::OkStatus();
+    return absl::FailedPreconditionError(absl::StrCat(
+        "--devices=", absl::StrJoin(options_.cards, ","), ": ", absl::StrJoin(offer.notes, "; ")));
+  }
 
   grpc::ServerUnaryReactor* ListTargets(grpc::CallbackServerContext* context,
-                                        const v1::ListTargetsRequest*,
+                                        const v1::ListTargetsRequest* request,
                                         v1::ListTargetsResponse* response) override {
     for (const Target target :
          {Target::kAarch64, Target::kAvx512, Target::kAvx2, Target::kX86_64}) {
@@ -101,7 +111,17 @@ class ExecutorService final : public v1::Executor::CallbackService {
     // A session is likely to follow, and its process can start while the client compiles.
     EnsureSpare();
     grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-    reactor->Finish(grpc::Status::OK);
+    if (request->cpu_only() || options_.max_sessions == 0) {
+      reactor->Finish(grpc::Status::OK);
+      return reactor;
+    }
+    // The first search for cards takes seconds.
+    std::thread([this, context, response, reactor] {
+      const Cards::Offer offer = cards_.List([context] { return context->IsCancelled(); });
+      response->mutable_targets()->Add(offer.targets.begin(), offer.targets.end());
+      response->mutable_notes()->Add(offer.notes.begin(), offer.notes.end());
+      reactor->Finish(grpc::Status::OK);
+    }).detach();
     return reactor;
   }
 
@@ -125,7 +145,7 @@ class ExecutorService final : public v1::Executor::CallbackService {
   absl::Status Serve(SessionStream& stream) {
     ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<ExecutorProcess> process, TakeProcess());
     TensorStore store(process->memory(), budget_);
-    return ServeSession({stream, *process, store, budget_, resolver_, options_.time_limit});
+    return ServeSession({stream, *process, store, cards_, resolver_, options_.time_limit});
   }
 
   bool Admit() {
@@ -158,6 +178,7 @@ class ExecutorService final : public v1::Executor::CallbackService {
   const ProgramResolver resolver_;
   const Executable program_;
   MemoryBudget budget_;
+  Cards cards_;
   absl::Mutex mutex_;
   int sessions_ ABSL_GUARDED_BY(mutex_) = 0;
   std::unique_ptr<ExecutorProcess> spare_ ABSL_GUARDED_BY(mutex_);
@@ -173,7 +194,10 @@ int64_t DefaultExecutorMemory() {
 absl::StatusOr<std::unique_ptr<grpc::Service>> NewExecutorService(ExecutorOptions options,
                                                                   ProgramResolver resolver) {
   ABSL_ASSIGN_OR_RETURN(Executable program, Executable::Open(SiblingProgram("kiln-executor")));
-  return std::make_unique<ExecutorService>(options, std::move(resolver), std::move(program));
+  auto service =
+      std::make_unique<ExecutorService>(options, std::move(resolver), std::move(program));
+  ABSL_RETURN_IF_ERROR(service->CheckNamedCards());
+  return service;
 }
 
 }  // namespace kiln

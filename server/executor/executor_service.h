@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "tensor/target.h"
 
 namespace grpc {
 class Service;
@@ -26,10 +27,13 @@ struct ExecutorOptions {
   int max_sessions = 64;
   // For one request, with all its repeats.
   absl::Duration time_limit = absl::Minutes(10);
+  // The Ascend cards to use, each of which must be there. If empty, all that are found.
+  std::vector<int> cards;
 };
 
 // A v1::Program and its v1::Kernels.
 struct SerializedProgram {
+  Target target;
   std::string program;
   std::vector<std::string> kernels;
 };

@@ -22,6 +22,7 @@ using Request = v1::SessionRequest;
 using Chunks = google::protobuf::RepeatedPtrField<v1::TensorChunk>;
 
 constexpr int kMaxRepeat = 1'000'000;
+constexpr absl::Duration kReleaseTime = absl::Seconds(10);
 
 absl::StatusOr<std::vector<TensorType>> ReadTypes(
     const google::protobuf::RepeatedPtrField<v1::TensorType>& protos) {
@@ -35,6 +36,14 @@ absl::StatusOr<std::vector<TensorType>> ReadTypes(
 class Session : private SessionContext {
  public:
   explicit Session(const SessionContext& context) : SessionContext(context) {}
+
+  // A process that is killed leaves its memory on the card until the driver gets round to it.
+  ~Session() {
+    if (card_ == nullptr || process.HasEnded()) return;
+    Order order;
+    order.mutable_release_card();
+    process.Ask(order, kReleaseTime, [] { return false; }).IgnoreError();
+  }
 
   absl::Status Serve() {
     const Request* request = stream.Read();
@@ -50,6 +59,8 @@ class Session : private SessionContext {
     std::string description;
     std::optional<StoredTensor> tensor;
     int64_t received = 0;
+    // Since the last launch that succeeded.
+    bool changed = false;
   };
 
   // What the executor is prepared for. Memory is taken only when a launch needs it.
@@ -90,10 +101,19 @@ class Session : private SessionContext {
     return report;
   }
 
+  absl::Status TakeCard(Target target, Order::Load& load) {
+    ABSL_ASSIGN_OR_RETURN(card_, cards.Take(Name(target), [&] { return stream.IsCancelled(); }));
+    store.AddBudget(card_->memory);
+    load.set_card(card_->number);
+    load.set_wait_millis(absl::ToInt64Milliseconds(time_limit));
+    return absl::OkStatus();
+  }
+
   absl::Status Load(const Request::Load& request) {
     ABSL_ASSIGN_OR_RETURN(SerializedProgram code, resolver(request.key()));
     Order order;
     Order::Load& load = *order.mutable_load();
+    if (IsAscend(code.target)) ABSL_RETURN_IF_ERROR(TakeCard(code.target, load));
     load.set_program(std::move(code.program));
     for (std::string& kernel : code.kernels) load.add_kernels(std::move(kernel));
     *load.mutable_input_names() = request.input_names();
@@ -131,6 +151,7 @@ class Session : private SessionContext {
                        type.ok() ? "its shape must hold numbers only" : type.status().message()));
     }
     input.received = 0;
+    input.changed = true;
     if (input.tensor && input.tensor->type == *type) return absl::OkStatus();
     if (input.tensor) store.Free(*std::exchange(input.tensor, std::nullopt));
     ABSL_ASSIGN_OR_RETURN(input.tensor, store.Allocate(input.description, *std::move(type)));
@@ -178,7 +199,7 @@ class Session : private SessionContext {
     for (const TensorType& type : next.input_types) total = total + type.bytes();
     for (const TensorType& type : next.output_types) total = total + type.bytes();
     ABSL_RETURN_IF_ERROR(
-        budget.CheckLimit("the launch", total.is_constant() ? total.constant() : INT64_MAX));
+        store.CheckLimit("the launch", total.is_constant() ? total.constant() : INT64_MAX));
     prepared_ = std::move(next);
     return absl::OkStatus();
   }
@@ -231,7 +252,9 @@ class Session : private SessionContext {
     for (const Input& input : inputs_) launch.add_offsets(input.tensor->offset);
     for (const StoredTensor& output : prepared_->outputs) launch.add_offsets(output.offset);
     launch.set_repeat(std::max(request.repeat(), 1));
+    if (card_ != nullptr) ListTransfers(request.download(), launch);
     ABSL_ASSIGN_OR_RETURN(const Report report, Ask(order));
+    for (Input& input : inputs_) input.changed = false;
 
     ABSL_RETURN_IF_ERROR(Download(request.download()));
     v1::SessionResponse::Timing& timing = *response_.mutable_launched()->mutable_timing();
@@ -240,6 +263,16 @@ class Session : private SessionContext {
     timing.set_median_nanos(report.median_nanos());
     timing.set_max_nanos(report.max_nanos());
     return absl::OkStatus();
+  }
+
+  void ListTransfers(Request::Launch::Download what, Order::Launch& launch) const {
+    for (int i = 0; i < inputs_.size(); ++i) {
+      if (inputs_[i].changed) launch.add_changed_inputs(i);
+    }
+    if (what == Request::Launch::NOTHING) return;
+    for (int i = inputs_.size(); i < launch.offsets_size(); ++i) launch.add_downloads(i);
+    if (what == Request::Launch::OUTPUTS) return;
+    for (const int input : updated_inputs_) launch.add_downloads(input);
   }
 
   // Leaves the last chunks in the response.
@@ -259,6 +292,8 @@ class Session : private SessionContext {
     return absl::OkStatus();
   }
 
+  // Null on the CPU.
+  std::shared_ptr<Cards::Card> card_;
   std::vector<Input> inputs_;
   std::vector<int> updated_inputs_;
   std::optional<Preparation> prepared_;

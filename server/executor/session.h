@@ -3,6 +3,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "server/executor/cards.h"
 #include "server/executor/executor_process.h"
 #include "server/executor/executor_service.h"
 #include "server/executor/tensor_store.h"
@@ -30,7 +31,7 @@ struct SessionContext {
   SessionStream& stream;
   ExecutorProcess& process;
   TensorStore& store;
-  MemoryBudget& budget;
+  Cards& cards;
   const ProgramResolver& resolver;
   absl::Duration time_limit;
 };

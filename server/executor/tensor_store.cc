@@ -21,9 +21,14 @@ absl::Status MemoryBudget::Take(std::string_view what, int64_t bytes) {
 }
 
 absl::Status MemoryBudget::Refuse(std::string_view what, int64_t bytes, int64_t used) const {
-  return absl::ResourceExhaustedError(absl::StrCat(
-      what, " needs ", FormatByteSize(bytes), ", but the server has --executor-memory=",
-      FormatByteSize(limit_), used > 0 ? ", of which " + FormatByteSize(used) + " is in use" : ""));
+  return absl::ResourceExhaustedError(
+      absl::StrCat(what, " needs ", FormatByteSize(bytes), ", but ", owner_, FormatByteSize(limit_),
+                   used > 0 ? ", of which " + FormatByteSize(used) + " is in use" : ""));
+}
+
+absl::Status TensorStore::CheckLimit(std::string_view what, int64_t bytes) const {
+  for (const MemoryBudget* budget : budgets_) ABSL_RETURN_IF_ERROR(budget->CheckLimit(what, bytes));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<StoredTensor> TensorStore::Allocate(std::string_view what, TensorType type) {
@@ -53,12 +58,17 @@ Tensor TensorStore::View(const StoredTensor& tensor) const {
 }
 
 void TensorStore::Refund(int64_t bytes) {
-  budget_.Return(bytes);
+  for (MemoryBudget* budget : budgets_) budget->Return(bytes);
   charged_ -= bytes;
 }
 
 absl::Status TensorStore::Charge(std::string_view what, int64_t bytes) {
-  ABSL_RETURN_IF_ERROR(budget_.Take(what, bytes));
+  for (size_t i = 0; i < budgets_.size(); ++i) {
+    const absl::Status status = budgets_[i]->Take(what, bytes);
+    if (status.ok()) continue;
+    while (i > 0) budgets_[--i]->Return(bytes);
+    return status;
+  }
   charged_ += bytes;
   return absl::OkStatus();
 }

@@ -3,7 +3,10 @@
 
 #include <atomic>
 #include <cstdint>
+#include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "runtime/arena.h"
@@ -15,7 +18,8 @@ namespace kiln {
 // The memory that all sessions together may hold. Thread-safe. Refusals start with `what`.
 class MemoryBudget {
  public:
-  explicit MemoryBudget(int64_t limit) : limit_(limit) {}
+  // In a refusal, the limit follows the words `owner`.
+  MemoryBudget(int64_t limit, std::string owner) : limit_(limit), owner_(std::move(owner)) {}
 
   // Whether this much would fit if nothing else were held.
   absl::Status CheckLimit(std::string_view what, int64_t bytes) const;
@@ -26,6 +30,7 @@ class MemoryBudget {
   absl::Status Refuse(std::string_view what, int64_t bytes, int64_t used) const;
 
   const int64_t limit_;
+  const std::string owner_;
   std::atomic<int64_t> used_ = 0;
 };
 
@@ -35,14 +40,19 @@ struct StoredTensor {
   int64_t bytes = 0;
 };
 
-// One session's tensors in its shared memory, and its part of the budget, which it returns in the
+// One session's tensors in its shared memory, and its part of the budgets, which it returns in the
 // end.
 class TensorStore {
  public:
-  TensorStore(SharedMemory& memory, MemoryBudget& budget) : memory_(memory), budget_(budget) {}
+  TensorStore(SharedMemory& memory, MemoryBudget& budget) : memory_(memory), budgets_{&budget} {}
   TensorStore(const TensorStore&) = delete;
   TensorStore& operator=(const TensorStore&) = delete;
-  ~TensorStore() { budget_.Return(charged_); }
+  ~TensorStore() { Refund(charged_); }
+
+  // Counts everything against this budget too. Call it before anything is stored.
+  void AddBudget(MemoryBudget& budget) { budgets_.push_back(&budget); }
+  // Whether this much would fit if nothing else were held.
+  absl::Status CheckLimit(std::string_view what, int64_t bytes) const;
 
   // Zero-filled.
   absl::StatusOr<StoredTensor> Allocate(std::string_view what, TensorType type);
@@ -56,7 +66,7 @@ class TensorStore {
 
  private:
   SharedMemory& memory_;
-  MemoryBudget& budget_;
+  std::vector<MemoryBudget*> budgets_;
   Arena arena_;
   int64_t charged_ = 0;
 };

@@ -22,6 +22,7 @@ cc_library(
         ":allocator",
         ":job",
         "//compiler:plan",
+        "//compiler/aclnn",
         "//compiler/ascend:compile",
         "//compiler/cpu:compile",
         "//compiler/frontend",

@@ -6,6 +6,7 @@
 #include "absl/log/check.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/aclnn/op_kernel.h"
 #include "compiler/ascend/compile.h"
 #include "compiler/cpu/compile.h"
 #include "compiler/frontend/load.h"
@@ -118,6 +119,7 @@ auto WithToolchain(const Job& job, Use use) -> std::invoke_result_t<Use, Toolcha
 absl::StatusOr<v1::Kernel> Compile(const Job& job, Target target) {
   ABSL_ASSIGN_OR_RETURN(const Graph body, Decode(job));
   if (!IsAscend(target)) return CompileForCpu(body, target);
+  if (FindAclnnOp(body, target)) return CompileAclnnOp(body, target);
   return WithToolchain(job, [&](const Toolchain& toolchain) {
     return CompileForAscend(body, target, [&](std::string_view source) {
       return BuildBinary(toolchain, target, source);
@@ -142,6 +144,9 @@ absl::StatusOr<std::string> MakeText(const Job& job) {
   ABSL_ASSIGN_OR_RETURN(const Graph named, Decode(job));
   // The proto gave the nodes names, which a canonical body must not have.
   const Graph body = Canonicalize(named).graph;
+  if (const Node* op = FindAclnnOp(body, target)) {
+    return job.kind() == Job::LISTING ? absl::StrCat("a call of ", AclnnName(*op), "\n") : "";
+  }
   if (job.kind() == Job::INFO) return WriteKernelInfo(body, target).json;
   if (job.kind() == Job::SOURCE) return IsAscend(target) ? AscendSource(body, target) : "";
   return IsAscend(target) ? ListAscendCode(body, target) : ListCpuCode(body, target);

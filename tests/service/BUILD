@@ -5,7 +5,6 @@ cc_test(
     srcs = [
         "api_test.cc",
         "command_test.cc",
-        "fails_with.h",
         "fault_test.cc",
     ],
     data = [
@@ -15,6 +14,7 @@ cc_test(
     ],
     env = {"GRPCURL": "$(rootpath @test_tools//:grpcurl)"},
     deps = [
+        ":fails_with",
         "//client",
         "//compiler/info",
         "//compiler/ir",
@@ -23,4 +23,11 @@ cc_test(
         "//tests/harness",
         "@conda//:gtest_main",
     ],
+)
+
+cc_library(
+    name = "fails_with",
+    testonly = True,
+    hdrs = ["fails_with.h"],
+    visibility = ["//tests:__subpackages__"],
 )

@@ -21,6 +21,7 @@ std::vector<OpDef> ReshapingOps();
 std::vector<OpDef> IndexingOps();
 std::vector<OpDef> ReductionOps();
 std::vector<OpDef> NormalizationOps();
+std::vector<OpDef> PoolingOps();
 std::vector<OpDef> OptimizerOps();
 std::vector<OpDef> FallbackOps();
 std::vector<OpDef> DeviceFormatOps();

@@ -331,6 +331,23 @@ def optimizers(dtype: str) -> None:
         )
 
 
+def pooling(dtype: str) -> None:
+    def pool(a: np.ndarray, reduce: Callable, rows: range, columns: range, size: tuple) -> np.ndarray:
+        window = lambda i, j: a[:, :, max(i, 0) : i + size[0], max(j, 0) : j + size[1]]
+        cells = np.array([[reduce(window(i, j), (2, 3)) for j in columns] for i in rows])
+        return cells.transpose(2, 3, 0, 1)
+
+    x = normal(2, 3, 6, 7, dtype=dtype)
+    for op, reduce in (("MaxPool", np.max), ("AvgPool", np.mean)):
+        valid = lambda a: pool(a, reduce, range(0, 4, 2), range(0, 6, 2), (3, 2))
+        near(f"{op}(a, kernel_size=[1, 1, 3, 2], strides=2)", valid, x)
+        same = lambda a: pool(a, reduce, range(0, 6, 2), range(-1, 6), (3, 4))
+        options = 'kernel_size=[3, 4], strides=[2, 1], pad_mode="same"'
+        near(f"{op}(a, {options})", same, x)
+        last = lambda a: same(a.transpose(0, 3, 1, 2)).transpose(0, 2, 3, 1)
+        near(f'{op}(a, {options}, format="NHWC")', last, x.transpose(0, 2, 3, 1).copy())
+
+
 def fallbacks() -> None:
     x, y, whole = scalar([1, 2]), scalar([10, 20]), np.array([-7, 7], "int32")
     alphas = "AddExt(a, b, int64(2)), SubExt(a, b, c), AddExt(a, b, 0.5), SubExt(a, b)"
@@ -368,7 +385,7 @@ def fallbacks() -> None:
     near("BatchMatMulExt(a, b)", np.matmul, normal(2, 3, 4), normal(2, 4, 5))
 
 
-for family in (functions, activations, reductions, softmaxes, norms, optimizers):
+for family in (functions, activations, reductions, softmaxes, norms, optimizers, pooling):
     for name in ("float32", "float16"):
         family(name)
 functions("float64")

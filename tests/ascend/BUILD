@@ -1,0 +1,22 @@
+# Ascend, on the stand-in CANN.
+
+cc_test(
+    name = "runtime_test",
+    srcs = [
+        "device_test.cc",
+        "server_test.cc",
+        "stand_in.cc",
+        "stand_in.h",
+    ],
+    deps = [
+        "//ascend_runtime",
+        "//ascend_runtime:acl_check",
+        "//client:local_program",
+        "//client:session",
+        "//examples:transformer",
+        "//tests/ascend_sim:environment",
+        "//tests/harness",
+        "//tests/service:fails_with",
+        "@conda//:gtest_main",
+    ],
+)
