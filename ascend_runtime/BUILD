@@ -15,17 +15,16 @@ cc_library(
 cc_library(
     name = "ascend_runtime",
     srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
+        ["*.cc"],
         exclude = [
             "acl_check.cc",
-            "ascend_device.h",
-            "installation.*",
+            "installation.cc",
         ],
     ),
-    hdrs = ["ascend_device.h"],
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["installation.h"],
+    ),
     linkopts = ["-ldl"],
     deps = [
         ":installation",

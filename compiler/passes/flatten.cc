@@ -83,11 +83,14 @@ absl::Status ZeroPlaceholdersThatAreRead(Graph& graph) {
   return absl::OkStatus();
 }
 
+// The node itself or, once it has been wrapped, the call in its body. Null for other kernels.
+const Node* VendorOpOf(const Node& node, Target target) {
+  const Node* op = node.body ? FindAclnnOp(*node.body, target) : &node;
+  return op != nullptr && IsVendorOp(*op) ? op : nullptr;
+}
+
 // Gives the node a body that holds just the call, so that it is planned as any given kernel is.
-absl::Status WrapVendorOp(const Graph& graph, Node& node, Target target) {
-  if (const absl::Status status = CheckVendorOp(node, target); !status.ok()) {
-    return NodeError(status.code(), node, status.message());
-  }
+absl::Status WrapVendorOp(const Graph& graph, Node& node) {
   Builder b;
   b.SetSource(node);
   std::vector<Value> operands;
@@ -115,8 +118,10 @@ absl::Status Flatten(Graph& graph, const PassContext& context) {
   for (Node& node : graph.nodes) {
     has_placeholders |= node.op == Op::kPlaceholder;
     if (!IsKernel(node.op)) continue;
-    if (IsVendorOp(node)) {
-      ABSL_RETURN_IF_ERROR(WrapVendorOp(graph, node, context.target));
+    if (const Node* op = VendorOpOf(node, context.target)) {
+      const absl::Status callable = CheckVendorOp(*op, context.target);
+      if (!callable.ok()) return NodeError(callable.code(), node, callable.message());
+      if (node.body == nullptr) ABSL_RETURN_IF_ERROR(WrapVendorOp(graph, node));
       continue;
     }
     if (node.body == nullptr) return NodeError(absl::StatusCode::kInvalidArgument, node, kNoBody);

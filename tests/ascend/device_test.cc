@@ -7,6 +7,7 @@
 #include "absl/status/status_matchers.h"
 #include "absl/strings/str_cat.h"
 #include "ascend_runtime/ascend_device.h"
+#include "ascend_runtime/op_launcher.h"
 #include "client/local_program.h"
 #include "examples/transformer.h"
 #include "gmock/gmock.h"
@@ -172,6 +173,20 @@ TEST_F(DeviceTest, TakesExactlyTheWorkspaceThatItAskedFor) {
   }
   EXPECT_THAT(prepared.Launch({{x.get() + 4, y.get()}}, {workspace.get(), bytes}).message(),
               HasSubstr("aligned to 32 bytes"));
+}
+
+TEST(OpLauncherTest, GivesAnOpExactlyItsOwnWorkspace) {
+  const npu::Cann& cann = *npu::Cann::Get().value();
+  const auto stream = npu::Stream::Open(cann, 0, absl::Seconds(10)).value();
+  npu::OpLauncher launcher(*stream, 1);
+  const npu::OpCall call{"aclnnReverseCustom",
+                         cann.FindOp("aclnnReverseCustom", /*custom_only=*/true).value(),
+                         {npu::OpTensor{.shape = {9}, .strides = {1}},
+                          npu::OpTensor{.shape = {9}, .strides = {1}, .written = true}}};
+  const int64_t bytes = launcher.WorkspaceBytes(call).value();
+  EXPECT_EQ(
+      launcher.Launch(call, std::vector<void*>(2), {}).message(),
+      absl::StrCat("the workspace has 0 bytes, but aclnnReverseCustom needs exactly ", bytes));
 }
 
 TEST_F(DeviceTest, KeepsTheExecutorsThatWereUsedLast) {

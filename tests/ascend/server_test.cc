@@ -40,8 +40,8 @@ std::unique_ptr<Session> OpenStep() {
   return Open(SharedServer(), kStep, {Floats({10, 20}), Floats({1, 2})});
 }
 
-Outcome RunOnCard(std::string_view text, std::vector<std::string> more,
-                  std::vector<std::string> environment = {}) {
+Outcome RunGraph(std::string_view text, std::vector<std::string> more,
+                 std::vector<std::string> environment = {}) {
   more.insert(more.begin(), {"run", WriteFile("g.kiln", text), "--random-inputs"});
   return RunKiln(more, environment);
 }
@@ -126,7 +126,7 @@ TEST(CardCommandTest, SaysWhatIsWrongWithCann) {
   const fs::path home = NewFolder();
   const auto refusal = [&] {
     const Outcome outcome =
-        RunOnCard(kStep, {"--target=ascend910b2"}, {"ASCEND_HOME_PATH=" + home.string()});
+        RunGraph(kStep, {"--target=ascend910b2"}, {"ASCEND_HOME_PATH=" + home.string()});
     EXPECT_EQ(outcome.exit_code, 1);
     return outcome.err;
   };
@@ -143,13 +143,13 @@ TEST(CardCommandTest, SaysWhatIsWrongWithCann) {
 
 TEST(CardCommandTest, TheCpuDoesNotStartCann) {
   const Events events;
-  EXPECT_EQ(RunOnCard(kStep, {}).exit_code, 0);
+  EXPECT_EQ(RunGraph(kStep, {}).exit_code, 0);
   EXPECT_EQ(events.Count("event"), 0);
 }
 
 TEST(CardCommandTest, CannsOpsAgreeWithTheReference) {
   const Events events;
-  const Outcome outcome = RunOnCard(
+  const Outcome outcome = RunGraph(
       R"(
       graph g(a: float32[n,5], b: float32[7,5], c: float32[2,3,5], d: float32[2,1,5,4],
               e: float32[3,0], x: float32[n,4,9,8], w: float32[6,2,3,3], i: int32[3]) {
@@ -197,6 +197,16 @@ TEST(CustomOpTest, FitsAmongKernelsConstantsAndUpdates) {
   EXPECT_THAT(results.updated_inputs.at(1).As<float>(), ElementsAre(5, 6));
 }
 
+TEST(CustomOpTest, ComesFromWhereTheOperatorInstalledIt) {
+  const std::string graph = CustomOpGraph("AddCustom", 2);
+  std::vector<std::string> environment = {"ASCEND_OPP_PATH=" + NewFolder()};
+  EXPECT_THAT(RunGraph(graph, {"--target=ascend910b2"}, environment).err,
+              HasSubstr("aclnnAddCustom is not installed; there is no library"));
+  environment.push_back(absl::StrCat("ASCEND_CUSTOM_OPP_PATH=", NewFolder(),
+                                     "::", getenv("ASCEND_OPP_PATH"), "/vendors/sample"));
+  EXPECT_EQ(RunGraph(graph, {"--target=ascend910b2"}, environment).exit_code, 0);
+}
+
 TEST(CustomOpTest, IsRefusedByName) {
   const auto compile = [](std::string_view name, int inputs, std::string target) {
     return SharedServer().client().Compile(ModelOf(CustomOpGraph(name, inputs)), {target});
@@ -213,9 +223,10 @@ TEST(CustomOpTest, IsRefusedByName) {
 
 TEST(CustomOpTest, StaysItselfInTheRewrittenGraph) {
   const std::string out = NewFolder();
-  const Outcome outcome =
-      RunKiln({"compile", WriteFile("g.kiln", CustomOpGraph("AddCustom", 2)), "--out=" + out,
-               "--target=ascend910b2", "--server=" + SharedServer().address()});
+  const std::string file = WriteFile("g.kiln", CustomOpGraph("AddCustom", 2));
+  EXPECT_THAT(RunKiln({"opt", file, "--target=ascend910b2"}).out, HasSubstr("\"AddCustom\""));
+  const Outcome outcome = RunKiln({"compile", file, "--out=" + out, "--target=ascend910b2",
+                                   "--server=" + SharedServer().address()});
   ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
   EXPECT_THAT(ReadFile(out + "/g.pbtxt"), HasSubstr("\"AddCustom\""));
 }
