@@ -322,6 +322,14 @@ class Inliner {
       const Register set = Emit({.opcode = kOr, .a = Scalar(call, 0), .b = bit});
       return name.ends_with("1") ? set : Emit({.opcode = kXor, .a = set, .b = bit});
     }
+    // A load that bypasses the scalar unit's cache, such as LD.DEV.u32.GM.
+    if (unsigned bits = 0; name.consume_front("hivm.LD.DEV.u")) {
+      if (name.consumeInteger(10, bits) || name != ".GM") Unknown(call);
+      return Emit({.opcode = kLoad,
+                   .type = TypeOf(llvm::IntegerType::get(call.getContext(), bits)),
+                   .a = Emit({.opcode = kAdd, .a = Scalar(call, 0), .b = Scalar(call, 1)}),
+                   .c = static_cast<int32_t>(Space::kGlobal)});
+    }
     if (!name.starts_with("hivm.")) name = name.split('.').first;
     if (name == "smax" || name == "smin" || name == "umax" || name == "umin" || name == "abs") {
       const Type type = TypeOf(call.getType());
