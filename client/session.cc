@@ -69,10 +69,11 @@ absl::StatusOr<v1::ListTargetsResponse> ListTargets(Connection& connection, bool
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> ListExecutorTargets(Connection& connection,
-                                                             absl::Duration timeout) {
-  ABSL_ASSIGN_OR_RETURN(const auto response, ListTargets(connection, /*cpu_only=*/false, timeout));
-  return std::vector<std::string>(response.targets().begin(), response.targets().end());
+absl::StatusOr<ExecutorTargets> ListExecutorTargets(Connection& connection) {
+  ABSL_ASSIGN_OR_RETURN(const auto response,
+                        ListTargets(connection, /*cpu_only=*/false, absl::InfiniteDuration()));
+  return ExecutorTargets{{response.targets().begin(), response.targets().end()},
+                         {response.notes().begin(), response.notes().end()}};
 }
 
 absl::StatusOr<std::string> ChooseExecutorTarget(Connection& connection, std::string_view target,

@@ -16,8 +16,14 @@
 
 namespace kiln {
 
-// The exact targets that the server's executor runs. The fastest CPU target is first.
-absl::StatusOr<std::vector<std::string>> ListExecutorTargets(Connection& connection, absl::Duration timeout = absl::InfiniteDuration());
+struct ExecutorTargets {
+  // Exact names. The fastest CPU target is first.
+  std::vector<std::string> targets;
+  // Why there is no Ascend target, or why a card is left out.
+  std::vector<std::string> notes;
+};
+
+absl::StatusOr<ExecutorTargets> ListExecutorTargets(Connection& connection);
 
 // The exact target to compile for if the server's executor is to run the program: its own CPU for
 // "cpu", and otherwise the one asked for, or an error if the executor does not offer that.

@@ -22,11 +22,11 @@ absl::StatusOr<std::vector<std::string>> TargetsToTest(Connection& connection,
                         ChooseExecutorTarget(connection, asked.empty() ? "cpu" : asked));
   std::vector<std::string> targets = {std::move(first)};
   if (!asked.empty()) return targets;
-  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> offered, ListExecutorTargets(connection));
-  for (const std::string& target : offered) {
+  ABSL_ASSIGN_OR_RETURN(const ExecutorTargets offered, ListExecutorTargets(connection));
+  for (const std::string& target : offered.targets) {
     if (!target.starts_with("cpu")) targets.push_back(target);
   }
-  if (targets.size() == 1) absl::PrintF("The executor offers no Ascend card.\n");
+  for (const std::string& note : offered.notes) absl::PrintF("Not tested: %s\n", note);
   return targets;
 }
 

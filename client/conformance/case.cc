@@ -20,7 +20,8 @@ bool Agrees(double got, double want, double tolerance) {
 
 bool Uses(const Graph& graph, DType dtype) {
   return std::ranges::any_of(graph.nodes, [&](const Node& node) {
-    return (node.type.is_tensor() && node.dtype() == dtype) || (node.body && Uses(*node.body, dtype));
+    return (node.type.is_tensor() && node.dtype() == dtype) ||
+           (node.body && Uses(*node.body, dtype));
   });
 }
 
@@ -48,10 +49,11 @@ std::vector<Tensor> Case::InputsAt(int length) const {
 }
 
 absl::StatusOr<double> Case::Judge(const absl::StatusOr<std::vector<Tensor>>& results) const {
-  if (!error.empty()) {
-    if (absl::StrContains(results.status().message(), error)) return 0.0;
-    return absl::InternalError(
-        absl::StrCat("the launch gave ", results.status().ToString(), ", not '", error, "'"));
+  if (!errors.empty()) {
+    for (const std::string& error : errors) {
+      if (absl::StrContains(results.status().message(), error)) return 0.0;
+    }
+    return results.ok() ? absl::InternalError("the launch did not fail") : results.status();
   }
   if (!results.ok()) return results.status();
   if (results->size() != outputs.size()) return absl::InternalError("an output is missing");

@@ -37,6 +37,10 @@ std::vector<Case> SpecialValues() {
        {{-0.0}},
        {{kInf}, {-0.0}, {0.0}}},
       {"zeros keep their signs",
+       "graph(x: float32[N]) { return Sub(x, -0.0), Add(x, -0.0), Sub(0.0, x), Sub(-0.0, x) }",
+       {{-0.0, 0.0}},
+       {{0.0}, {-0.0, 0.0}, {0.0}, {0.0, -0.0}}},
+      {"zeros keep their signs",
        "graph(x: float32[N]) { return Div(1, Mul(x, 0.0)), Div(1, Mul(x, -0.0)) }",
        {{1}},
        {{kInf}, {-kInf}}},
@@ -171,12 +175,15 @@ std::vector<Case> Indices() {
        .outputs = {{3}},
        .is_huge = true}};
   for (const char* shape : {"[5]", "[5,40]"}) {
+    const std::string text =
+        absl::StrCat("graph(x: float32", shape, ", i: int64[19]) { return Gather(x, i, axis=0) }");
+    cases.push_back({"the last index is in range", text, {{1}, {4}}, {{1}}});
     for (double stray : {5.0, -1.0, 4294967296.0}) {
+      // CANN's own op finds it on the device, which faults.
       cases.push_back({.rule = "an index out of range fails the launch",
-                       .text = absl::StrCat("graph(x: float32", shape,
-                                            ", i: int64[19]) { return Gather(x, i, axis=0) }"),
+                       .text = text,
                        .inputs = {{1}, OneAmong(19, 4, 18, stray)},
-                       .error = "out of range"});
+                       .errors = {"out of range", "CANN error"}});
     }
   }
   return cases;
@@ -208,13 +215,14 @@ std::vector<Case> Fusion() {
   for (int count : {11, 12, 13, 207}) {
     std::vector<std::string> names;
     for (int i = 0; i < count; ++i) names.push_back(absl::StrCat("x", i));
-    cases.push_back({absl::StrCat("a kernel takes ", count, " tensors"),
-                     absl::StrCat("graph(", absl::StrJoin(names, ": float32[N], "),
-                                  ": float32[N]) { return AddN(", absl::StrJoin(names, ", "), ") }"),
-                     {{1, 2}},
-                     {{1.0 * count, 2.0 * count}},
-                     0,
-                     {17}});
+    cases.push_back(
+        {absl::StrCat("a kernel takes ", count, " tensors"),
+         absl::StrCat("graph(", absl::StrJoin(names, ": float32[N], "),
+                      ": float32[N]) { return AddN(", absl::StrJoin(names, ", "), ") }"),
+         {{1, 2}},
+         {{1.0 * count, 2.0 * count}},
+         0,
+         {17}});
   }
   return cases;
 }
@@ -223,7 +231,7 @@ std::vector<Case> Fusion() {
 
 std::vector<Case> Cases() {
   std::vector<Case> cases;
-  for (auto group : {SpecialValues, HalfTypes, Reductions, Composites, Integers, Indices, Fusion}) {
+  for (auto group : {SpecialValues, HalfTypes, Reductions, Composites, Integers, Fusion, Indices}) {
     for (Case& one : group()) cases.push_back(std::move(one));
   }
   return cases;

@@ -27,8 +27,8 @@ struct Case {
   std::vector<Pattern> outputs;
   double tolerance = 0;
   std::vector<int> lengths = {1, 7, 17, 1025};
-  // If there is one, the launch must fail with this in its message.
-  std::string error;
+  // If there are any, the launch must fail with one of these in its message.
+  std::vector<std::string> errors;
   // Billions of elements: too many for the evaluator, or for an unfused graph's temporaries.
   bool is_huge = false;
 
@@ -41,9 +41,11 @@ struct Case {
   absl::StatusOr<double> Judge(const absl::StatusOr<std::vector<Tensor>>& results) const;
 };
 
+// Those that may fault a device come last.
 std::vector<Case> Cases();
 
-// Whether a compile failed because the graph has an element type that the target lacks, and says so.
+// Whether a compile failed because the graph has an element type that the target lacks, and says
+// so.
 bool IsRefusalOfALackedType(const absl::Status& status, const Graph& graph, Target target);
 
 }  // namespace kiln::conformance

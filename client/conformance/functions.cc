@@ -15,9 +15,20 @@ namespace {
 
 using Limits = std::numeric_limits<float>;
 
-constexpr float kSpecial[] = {0.0f, -0.0f, 1, -1, 2, 0.5f, -3, Limits::infinity(),
-                              -Limits::infinity(), Limits::quiet_NaN(), Limits::min(),
-                              Limits::denorm_min(), Limits::max(), Limits::lowest()};
+constexpr float kSpecial[] = {0.0f,
+                              -0.0f,
+                              1,
+                              -1,
+                              2,
+                              0.5f,
+                              -3,
+                              Limits::infinity(),
+                              -Limits::infinity(),
+                              Limits::quiet_NaN(),
+                              Limits::min(),
+                              Limits::denorm_min(),
+                              Limits::max(),
+                              Limits::lowest()};
 
 constexpr Function kFunctions[] = {
     {"Div", 2, [](double x, double y) { return x / y; }, 0.5},

@@ -114,6 +114,9 @@ void SelfTest(Client& client, const SelfTestOptions& options,
   report(Conclude("copy", copy));
   if (absl::IsFailedPrecondition(copy.status()) || absl::IsUnavailable(copy.status())) return;
 
+  for (const Function& function : Functions()) {
+    report(Conclude(function.op, tester.Check(function)));
+  }
   for (const Case& test : Cases()) {
     if (test.is_huge && options.quick) continue;
     const absl::StatusOr<std::string> detail = tester.Check(test);
@@ -122,9 +125,6 @@ void SelfTest(Client& client, const SelfTestOptions& options,
       finding.verdict = Verdict::kRefused;
     }
     report(finding);
-  }
-  for (const Function& function : Functions()) {
-    report(Conclude(function.op, tester.Check(function)));
   }
 }
 

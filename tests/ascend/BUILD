@@ -20,3 +20,23 @@ cc_test(
         "@conda//:gtest_main",
     ],
 )
+
+cc_test(
+    name = "compiler_test",
+    srcs = [
+        "conformance_test.cc",
+        "toolchain_test.cc",
+    ],
+    deps = [
+        "//client:session",
+        "//compiler/ir",
+        "//compiler/reference",
+        "//examples:transformer",
+        "//server/toolchain",
+        "//server/toolchain:build_binary",
+        "//tests/ascend_sim:environment",
+        "//tests/conformance:generator",
+        "//tests/harness",
+        "@conda//:gtest_main",
+    ],
+)

@@ -19,7 +19,10 @@ cc_library(
 cc_library(
     name = "generator",
     srcs = ["generator.cc"],
-    hdrs = ["generator.h", "seeds.h"],
+    hdrs = [
+        "generator.h",
+        "seeds.h",
+    ],
     visibility = ["//tests:__subpackages__"],
     deps = ["//compiler/ir"],
 )

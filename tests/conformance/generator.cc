@@ -20,7 +20,8 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 class Generator {
  public:
-  Generator(uint64_t seed, std::vector<DType> avoided) : random_(seed), avoided_(std::move(avoided)) {
+  Generator(uint64_t seed, std::vector<DType> avoided)
+      : random_(seed), avoided_(std::move(avoided)) {
     // A few cases are large enough for threads, tiles and split reductions.
     max_elements_ = OneIn(40) ? 400'000 : 6'000;
     for (int64_t& size : symbols_) size = OneIn(5) ? Below(2) : Size();
@@ -337,6 +338,8 @@ class Generator {
 
 }  // namespace
 
-RandomCase GenerateCase(uint64_t seed, int max_steps, std::vector<DType> avoided) { return Generator(seed, std::move(avoided)).Run(max_steps); }
+RandomCase GenerateCase(uint64_t seed, int max_steps, std::vector<DType> avoided) {
+  return Generator(seed, std::move(avoided)).Run(max_steps);
+}
 
 }  // namespace kiln

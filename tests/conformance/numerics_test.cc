@@ -83,7 +83,8 @@ TEST(NumericsTest, NoCaseAcceptsWrongValues) {
     const Graph graph = test.GraphAt(test.lengths.back());
     Tensors wrong;
     for (const Graph::Output& output : graph.outputs) {
-      const Tensor& tensor = wrong.emplace_back(Tensor::Allocate(graph[output.value].type.tensor).value());
+      const Tensor& tensor =
+          wrong.emplace_back(Tensor::Allocate(graph[output.value].type.tensor).value());
       if (tensor.elements() > 0) tensor.SetReal(tensor.elements() - 1, 99);
     }
     EXPECT_FALSE(test.Judge(wrong).ok()) << test.rule;

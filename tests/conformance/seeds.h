@@ -22,7 +22,8 @@ inline SeedRange SeedsToRun(uint64_t quick_count) {
   SeedRange range = {.count = quick_count};
   if (const char* text = std::getenv("KILN_SEEDS")) {
     const std::pair<std::string, std::string> parts = absl::StrSplit(text, ':');
-    CHECK(absl::SimpleAtoi(parts.first, &range.first) && absl::SimpleAtoi(parts.second, &range.count));
+    CHECK(absl::SimpleAtoi(parts.first, &range.first) &&
+          absl::SimpleAtoi(parts.second, &range.count));
   }
   return range;
 }

@@ -61,7 +61,8 @@ struct Corpus {
   tbe::Registry registry;
 };
 
-// In a random order, kernels that bring a new op or type come first, then those with a new set of ops.
+// In a random order, kernels that bring a new op or type come first, then those with a new set of
+// ops.
 void KeepVariedSample(std::vector<File>& kernels, int size, int seed) {
   std::ranges::shuffle(kernels, std::mt19937(seed));
   std::set<std::string> seen;
@@ -172,10 +173,11 @@ absl::Status CheckOnServer(const Settings& settings, std::vector<File>& kernels)
   std::vector<std::thread> threads(IsAscend(target) ? std::thread::hardware_concurrency() : 1);
   for (std::thread& thread : threads) thread = std::thread(work);
   for (std::thread& thread : threads) thread.join();
-  absl::PrintF("of %d kernels, %d compiled (%d in pieces), %d were refused for a type that %s lacks, "
-               "and %d ran\n",
-               kernels.size(), tally.compiled.load(), tally.split.load(), tally.refused.load(),
-               Name(target), tally.ran.load());
+  absl::PrintF(
+      "of %d kernels, %d compiled (%d in pieces), %d were refused for a type that %s lacks, "
+      "and %d ran\n",
+      kernels.size(), tally.compiled.load(), tally.split.load(), tally.refused.load(), Name(target),
+      tally.ran.load());
   const absl::Status memory = CheckMemory(getpid());
 
   client.reset();

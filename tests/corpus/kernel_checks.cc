@@ -98,7 +98,8 @@ std::vector<std::string> Features(std::string_view kernel_info) {
 }
 
 bool IsRightlyRefused(const absl::Status& status, std::string_view kernel_info, Target target) {
-  return conformance::IsRefusalOfALackedType(status, ReadCanonicalBody(kernel_info).value(), target);
+  return conformance::IsRefusalOfALackedType(status, ReadCanonicalBody(kernel_info).value(),
+                                             target);
 }
 
 absl::StatusOr<CompiledProgram> CheckCompiling(Client& client, std::string_view kernel_info,
