@@ -154,7 +154,8 @@ class ChipTiler {
     const bool prefers_tall = InRow(rows_) && !InRow(columns_);
     if (!prefers_tall && !MayExceed(extent, IsShared(columns_) ? kMaxWidth : chip_.buffer_bytes)) {
       width_ = RoundUp(extent.constant(), width_step_);
-      if (Fits(height_step_, width_, /*overlaps=*/false)) return;
+      const bool saves_traffic = InRow(columns_) || RowsShareMemory();
+      if (Fits(height_step_, width_, /*overlaps=*/!saves_traffic)) return;
     }
     const int64_t wanted = prefers_tall ? kMaxSumChain : RowsShareMemory() ? kSharingHeight : 1;
     const int64_t height = std::min(RoundUp(wanted, height_step_), HeightLimit());
