@@ -277,6 +277,8 @@ Tile Reducer::Enter(const Tile& term) const {
 
 Tile Reducer::Leave(const Tile& total) const {
   if (dtype_ == DType::kBool) return total > 0;
+  // The chip's sums start from their first term, and Kiln's from +0.
+  if (op_ == Op::kAdd && IsFloat(dtype_)) return total + 0;
   return FlipsSign() ? FlipSign(total) : Wrap(total, dtype_);
 }
 

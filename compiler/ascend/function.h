@@ -75,6 +75,8 @@ class Function {
   Int Size(const Dim& size);
   Int Block();
   Int Blocks();
+  // A float32 that is 1 at every launch, but is no constant.
+  std::string HiddenOne() { return LetAtEntry("arith.sitofp %grid_y : i32 to f32"); }
   // The argument for one of the schedule's buffers, a memref<?xT>.
   std::string Buffer(int buffer, DType dtype);
 

@@ -53,6 +53,13 @@ std::string Fill(const Tile& scalar, const std::string& type) {
                       function.Let("tensor.empty() : ", type), " : ", type, ") -> ", type);
 }
 
+// A float32 constant, in a form whose value the vendor's compiler cannot see.
+Tile Hidden(const Tile& number, const Tile& other) {
+  Function& function = *(number.function ? number : other).function;
+  const Tile one(function, function.HiddenOne(), DType::kFloat32);
+  return one.Named(function.LetAtEntry(absl::StrCat("arith.mulf ", one.name, ", ", one.Like(*number.constant).name, " : f32")));
+}
+
 // Replaces what lies beyond `extent` along a side.
 Tile Pad(const Tile& x, const Tile& padding, int side, const Int& extent) {
   Function& function = *x.function;
@@ -61,6 +68,12 @@ Tile Pad(const Tile& x, const Tile& padding, int side, const Int& extent) {
   extents[side] = extent;
   const Window window(x, extents);
   if (window.is_whole) return x;
+  if (padding.constant != 0 && (side == 1 || !x.sides[1])) {
+    // The vendor's compiler may load straight into the padded tile, and a load ends each row with zeros.
+    const auto real = [](const Tile& n) { return Convert("arith.sitofp", n, DType::kFloat32); };
+    const Tile position = Spread(real(Tile::Count(function, side)), x.sides);
+    return Select(position < real(Tile::FromInt(extent, DType::kInt32)), x, padding);
+  }
   const std::string part = window.Extract(x);
   return x.Named(function.Let("tensor.insert_slice ", part, " into ", Fill(padding, x.Type()),
                               window.slice, " : ", window.type, " into ", x.Type()));
@@ -163,14 +176,33 @@ Tile Combine(Op op, const Tile& a, const Tile& b) {
 }
 
 Tile operator-(const Tile& x) { return x * -1; }
-Tile operator+(const Tile& a, const Tile& b) { return Combine(Op::kAdd, a, b); }
-Tile operator*(const Tile& a, const Tile& b) { return Combine(Op::kMul, a, b); }
+
+// The vendor's compiler rewrites float arithmetic in ways that change results. It merges constant
+// factors, and so moves the point of overflow.
+Tile operator*(const Tile& a, const Tile& b) {
+  const auto factor = [](const Tile& x, const Tile& other) { return x.constant && x.constant != -1 ? Hidden(x, other) : x; };
+  return AreFloats(a, b) ? Combine(Op::kMul, factor(a, b), factor(b, a)) : Combine(Op::kMul, a, b);
+}
+
+// It drops an added zero, although -0 + 0 is +0.
+Tile operator+(const Tile& a, const Tile& b) {
+  if (!AreFloats(a, b)) return Combine(Op::kAdd, a, b);
+  return Combine(Op::kAdd, a.constant == 0 ? Hidden(a, b) : a, b.constant == 0 ? Hidden(b, a) : b);
+}
+
+// It subtracts a scalar by adding 0 - b, which has the wrong sign if b is +0.
 Tile operator-(const Tile& a, const Tile& b) {
-  return Apply(AreFloats(a, b) ? "arith.subf" : "arith.subi", {a, b});
+  if (!AreFloats(a, b)) return Apply("arith.subi", {a, b});
+  if (b.constant) return a + (b.function ? b : a).Like(-*b.constant);
+  return b.is_scalar() && !a.is_scalar() ? a + -b : Apply("arith.subf", {a, b});
 }
+
+// It turns x * (1 / b) into x / b.
 Tile operator/(const Tile& a, const Tile& b) {
-  return Apply(AreFloats(a, b) ? "arith.divf" : "arith.divsi", {a, b});
+  if (!AreFloats(a, b)) return Apply("arith.divsi", {a, b});
+  return Apply("arith.divf", {a.constant == 1 ? Hidden(a, b) : a, b});
 }
+
 Tile operator&(const Tile& a, const Tile& b) { return Apply("arith.andi", {a, b}); }
 Tile operator|(const Tile& a, const Tile& b) { return Apply("arith.ori", {a, b}); }
 Tile operator^(const Tile& a, const Tile& b) { return Apply("arith.xori", {a, b}); }
@@ -189,6 +221,11 @@ Tile Select(const Tile& condition, const Tile& if_true, const Tile& if_false) {
   if (if_true.dtype == DType::kBool) return (condition & if_true) | ((!condition) & if_false);
   Tiles x = {if_true, if_false};
   Unify(x, condition.sides);
+  if (x[0].dtype == DType::kInt64 && !x[0].is_scalar()) {
+    // The vendor's compiler mixes up its two forms of mask in a selection of int64.
+    const Tile ones = -Convert("arith.uitofp", condition, DType::kFloat32);
+    return x[1] ^ ((x[0] ^ x[1]) & Convert("arith.fptosi", ones, DType::kInt64));
+  }
   const Tile mask = Spread(condition, x[0].sides);
   return x[0].Named(mask.function->Let("arith.select ", mask.name, ", ", x[0].name, ", ", x[1].name,
                                        " : ", mask.is_scalar() ? "" : mask.Type() + ", ",
