@@ -314,22 +314,32 @@ class Inliner {
     }
   }
 
+  // An access that bypasses the scalar unit's cache. Its width in bits starts `suffix`, and its
+  // arguments are a store's value, an address and an offset.
+  Register Uncached(Opcode opcode, llvm::StringRef suffix, const llvm::CallInst& call) {
+    unsigned bits = 0;
+    if (suffix.consumeInteger(10, bits) || (!suffix.empty() && suffix != ".GM")) Unknown(call);
+    const unsigned address = opcode == kStore;
+    return Emit(
+        {.opcode = opcode,
+         .type = TypeOf(llvm::IntegerType::get(call.getContext(), bits)),
+         .a = Emit({.opcode = kAdd, .a = Scalar(call, address), .b = Scalar(call, address + 1)}),
+         .b = Scalar(call, 0),
+         .c = static_cast<int32_t>(Space::kGlobal)});
+  }
+
   Register Intrinsic(llvm::StringRef name, const llvm::CallInst& call) {
-    // One core runs at a time and its pipes in program order, so there is nothing to wait for.
-    if (name == "hivm.BARRIER" || name == "hivm.SET.FFTS.BASE.ADDR") return 0;
+    // Cores run one at a time, in program order and without caches: nothing to wait for or flush.
+    if (name == "hivm.BARRIER" || name == "hivm.SET.FFTS.BASE.ADDR" ||
+        name.starts_with("hivm.DCCI"))
+      return 0;
     if (name == "hivm.SBITSET0" || name == "hivm.SBITSET1") {
       const Register bit = Emit({.opcode = kShiftLeft, .a = Constant(1), .b = Scalar(call, 1)});
       const Register set = Emit({.opcode = kOr, .a = Scalar(call, 0), .b = bit});
       return name.ends_with("1") ? set : Emit({.opcode = kXor, .a = set, .b = bit});
     }
-    // A load that bypasses the scalar unit's cache, such as LD.DEV.u32.GM.
-    if (unsigned bits = 0; name.consume_front("hivm.LD.DEV.u")) {
-      if (name.consumeInteger(10, bits) || name != ".GM") Unknown(call);
-      return Emit({.opcode = kLoad,
-                   .type = TypeOf(llvm::IntegerType::get(call.getContext(), bits)),
-                   .a = Emit({.opcode = kAdd, .a = Scalar(call, 0), .b = Scalar(call, 1)}),
-                   .c = static_cast<int32_t>(Space::kGlobal)});
-    }
+    if (name.consume_front("hivm.LD.DEV.u")) return Uncached(kLoad, name, call);
+    if (name.consume_front("hivm.ST.DEV.u")) return Uncached(kStore, name, call);
     if (!name.starts_with("hivm.")) name = name.split('.').first;
     if (name == "smax" || name == "smin" || name == "umax" || name == "umin" || name == "abs") {
       const Type type = TypeOf(call.getType());

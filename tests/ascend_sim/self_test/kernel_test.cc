@@ -65,6 +65,8 @@ std::string Assemble(const std::string& body) {
   return R"(; architecture: dav-c220-vec
 declare i64 @llvm.hivm.GET.BLOCK.IDX()
 declare void @llvm.hivm.WAIT.FLAG.IMM(i64, i64, i64)
+declare i64 @llvm.hivm.LD.DEV.u16.GM(ptr addrspace(1), i64)
+declare void @llvm.hivm.ST.DEV.u32(i64, ptr addrspace(1), i64)
 declare void @llvm.hivm.NEW()
 declare void @_mlir_ciface_vnew_1d_float()
 define void @k(i64 %sync, ptr %lock, ptr %workspace, ptr addrspace(1) %in, ptr addrspace(1) %out,
@@ -213,6 +215,15 @@ TEST_F(KernelTest, ChecksScalarCode) {
   EXPECT_TRUE(Fails(
       Run(Assemble("call void @llvm.hivm.WAIT.FLAG.IMM(i64 4, i64 1, i64 0)"), nullptr, nullptr),
       ACL_ERROR_RT_VECTOR_CORE_TIMEOUT, "nothing sets flag"));
+}
+
+TEST_F(KernelTest, ScalarAccessesCanBypassTheCache) {
+  const std::string binary = Assemble(R"(
+    %half = call i64 @llvm.hivm.LD.DEV.u16.GM(ptr addrspace(1) %in, i64 2)
+    call void @llvm.hivm.ST.DEV.u32(i64 %half, ptr addrspace(1) %out, i64 0))");
+  void* out = Allocate(8);
+  ASSERT_TRUE(Succeeds(Run(binary, Upload<int16_t>({1, -1}), out)));
+  EXPECT_EQ(Download<int32_t>(out, 2), Ints({0xffff, -1}));
 }
 
 TEST_F(KernelTest, BlocksAreShuffledAndInheritNothing) {

@@ -77,6 +77,19 @@ TEST(ArithmeticTest, ExpAndLogAreThoseOfTheCLibrary) {
   }
 }
 
+TEST_F(RoutineTest, AFlagIsSetOnceForEachWait) {
+  core_.SetFlag(4, 1, 0);
+  core_.WaitFlag(4, 1, 0);
+  core_.SetFlag(4, 1, 0);
+  EXPECT_THROW(core_.SetFlag(4, 1, 0), Failure);
+}
+
+TEST_F(RoutineTest, ABroadcastNeedsRowsThatStartOnBlocks) {
+  const Operand packed = Matrix(Room(6), 2, 3, 3), column = Matrix(Room(2), 2, 1, 1);
+  EXPECT_TRUE(
+      Contains(Run("vadd_2d_float", {packed, column, packed, Room(64)}), "3 elements apart"));
+}
+
 TEST_F(RoutineTest, ALoadPadsToTheEndOfABlock) {
   const Operand source = Global(Put<int32_t>({1, 2, 3}));
   EXPECT_EQ(Run("load_gm_to_ubuf_1d_int32_t", {source, out_, Value(2), Value(9), Value(0)}), "");
