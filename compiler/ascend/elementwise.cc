@@ -176,8 +176,9 @@ Tile NumberOp(Op op, const Tile& x, const Tile& y, DType dtype) {
     case Op::kSub:
       return x - y;
     case Op::kAdd:
+      return x + y;
     case Op::kMul:
-      return Combine(op, x, y);
+      return x * y;
     case Op::kMaximum:
     case Op::kMinimum:
       return IsFullUnsigned(dtype) ? FlipSign(Combine(op, FlipSign(x), FlipSign(y)))
