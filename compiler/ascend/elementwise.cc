@@ -154,18 +154,7 @@ Tile IntegerOp(Op op, const Tile& x, const Tile& y, DType dtype) {
   return Resize(Divide(op, Unsigned32AsLong(x), Unsigned32AsLong(y)), kInt);
 }
 
-bool IsZero(const Tile& x, bool negative) {
-  return x.constant == 0 && std::signbit(*x.constant) == negative;
-}
-
-// The vendor's compiler drops an added zero, although -0 + 0 is +0.
-Tile AddZero(const Tile& x) { return Select(x == 0, 0, x); }
-
 Tile NumberOp(Op op, const Tile& x, const Tile& y, DType dtype) {
-  if (IsFloat(dtype) && (op == Op::kAdd || op == Op::kSub)) {
-    if (IsZero(y, /*negative=*/op == Op::kSub)) return AddZero(x);
-    if (IsZero(x, /*negative=*/false)) return AddZero(op == Op::kSub ? -y : y);
-  }
   switch (op) {
     case Op::kNeg:
       return -x;
