@@ -63,6 +63,13 @@ std::vector<Case> HalfTypes() {
        "graph(x: float32[N]) { return Cast(Cast(x, dst_type=bfloat16), dst_type=float32) }",
        {{257, 259}},
        {{256, 260}}},
+      {"narrowing casts stay",
+       R"(graph(x: float32[N], s: float32[]) {
+            return Add(x, Cast(Cast(s, dst_type=float16), dst_type=float32)),
+                   Add(x, Cast(Cast(s, dst_type=bfloat16), dst_type=float32))
+          })",
+       {{0}, {2049}},
+       {{2048}, {2048}}},
       {"half arithmetic in a kernel is in float32",
        "graph(x: float16[N]) { return Fused(x) graph(p: float16[N]) { return Div(Mul(p, p), p) } }",
        {{1000}},

@@ -54,9 +54,18 @@ Tile FloatToInteger(const Tile& x, DType dtype) {
   return Select(x >= limit, Tile::FromBits(*x.function, whole.dtype, highest), whole);
 }
 
+// The vendor's compiler drops the rounding of a scalar that is widened again, unless its bits are
+// used in between.
+Tile Widen(const Tile& half) {
+  if (!half.is_scalar()) return Convert("arith.extf", half, kFloat);
+  const Tile one(*half.function, Function::HiddenIntegerOne(), kInt);
+  const Tile bits = Convert("arith.bitcast", half, DType::kInt16) * Resize(one, DType::kInt16);
+  return Convert("arith.extf", Convert("arith.bitcast", bits, half.dtype), kFloat);
+}
+
 Tile Cast(const Tile& x, DType from, DType to) {
   if (from == to) return x;
-  if (IsHalf(from)) return Cast(Convert("arith.extf", x, kFloat), kFloat, to);
+  if (IsHalf(from)) return Cast(Widen(x), kFloat, to);
   if (IsHalf(to)) return Convert("arith.truncf", Cast(x, from, kFloat), to);
   if (to == DType::kBool) return x != 0;
   if (from == DType::kBool) {

@@ -75,8 +75,11 @@ class Function {
   Int Size(const Dim& size);
   Int Block();
   Int Blocks();
-  // A float32 that is 1 at every launch, but is no constant.
-  std::string HiddenOne() { return LetAtEntry("arith.sitofp %grid_y : i32 to f32"); }
+  // An int32 and a float32 that are 1 at every launch, but are no constants.
+  static std::string HiddenIntegerOne() { return "%grid_y"; }
+  std::string HiddenOne() {
+    return LetAtEntry("arith.sitofp " + HiddenIntegerOne() + " : i32 to f32");
+  }
   // The argument for one of the schedule's buffers, a memref<?xT>.
   std::string Buffer(int buffer, DType dtype);
 
