@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "compiler/ir/functionalize.h"
-#include "compiler/ir/graph_proto.h"
+#include "compiler/ir/serialize.h"
 #include "compiler/ir/source_names.h"
 #include "proto/compiler.grpc.pb.h"
 
@@ -73,7 +73,11 @@ absl::StatusOr<std::shared_ptr<v1::CompileResponse>> RequestProgram(Connection& 
   source.set_digest(absl::BytesToHexString(Digest(canonical)));
 
   for (bool send_graph = IsSmall(canonical);; send_graph = true) {
-    if (send_graph) ToProto(canonical, source.mutable_graph());
+    if (send_graph) {
+      // Serialised here, so that every rank sends the same bytes and the server plans them once.
+      source.mutable_unknown_fields()->AddLengthDelimited(v1::Source::kGraphFieldNumber,
+                                                          Serialize(canonical));
+    }
     ABSL_ASSIGN_OR_RETURN(const auto response,
                           Call(connection, &v1::Compiler::Stub::Compile, request, deadline));
     if (response->results_size() != 1) return Garbled();

@@ -17,6 +17,7 @@ cc_library(
         ],
         exclude = [
             "graph_proto.cc",
+            "serialize.cc",
             "**/*_test.cc",
         ],
     ) + ["scanner.h"],
@@ -24,6 +25,7 @@ cc_library(
         ["*.h"],
         exclude = [
             "graph_proto.h",
+            "serialize.h",
             "scanner.h",
         ],
     ) + [
@@ -39,8 +41,14 @@ cc_library(
 
 cc_library(
     name = "graph_proto",
-    srcs = ["graph_proto.cc"],
-    hdrs = ["graph_proto.h"],
+    srcs = [
+        "graph_proto.cc",
+        "serialize.cc",
+    ],
+    hdrs = [
+        "graph_proto.h",
+        "serialize.h",
+    ],
     deps = [
         ":ir",
         "//proto:graph",

@@ -14,11 +14,9 @@
 #include "compiler/ir/builder.h"
 #include "compiler/ir/canonical.h"
 #include "compiler/ir/functionalize.h"
-#include "compiler/ir/graph_proto.h"
+#include "compiler/ir/serialize.h"
 #include "compiler/ir/source_names.h"
 #include "compiler/plan.h"
-#include "google/protobuf/io/coded_stream.h"
-#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "server/cache/record.pb.h"
 #include "server/keys.h"
 #include "server/toolchain/build_binary.h"
@@ -29,25 +27,6 @@ namespace {
 
 using stored::Record;
 using worker::Job;
-
-// Without this, the order of a map's entries differs from process to process.
-std::string SerializeDeterministically(const google::protobuf::MessageLite& message) {
-  std::string bytes;
-  {
-    google::protobuf::io::StringOutputStream stream(&bytes);
-    google::protobuf::io::CodedOutputStream coded(&stream);
-    coded.SetSerializationDeterministic(true);
-    CHECK(message.SerializeToCodedStream(&coded));
-  }
-  return bytes;
-}
-
-std::string Serialize(const Graph& graph) {
-  google::protobuf::Arena arena;
-  auto* proto = google::protobuf::Arena::Create<v1::Graph>(&arena);
-  ToProto(graph, proto);
-  return SerializeDeterministically(*proto);
-}
 
 absl::StatusOr<Graph> Decode(const Job& job) {
   return DecodeGraph(job.graph(), job.format() == Job::TEXT          ? GraphFormat::kIrText
