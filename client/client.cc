@@ -75,8 +75,8 @@ absl::StatusOr<std::shared_ptr<v1::CompileResponse>> RequestProgram(Connection& 
   for (bool send_graph = IsSmall(canonical);; send_graph = true) {
     if (send_graph) {
       // Serialised here, so that every rank sends the same bytes and the server plans them once.
-      source.mutable_unknown_fields()->AddLengthDelimited(v1::Source::kGraphFieldNumber,
-                                                          Serialize(canonical));
+      const std::string bytes = Serialize(canonical);
+      source.mutable_unknown_fields()->AddLengthDelimited(v1::Source::kGraphFieldNumber, bytes);
     }
     ABSL_ASSIGN_OR_RETURN(const auto response,
                           Call(connection, &v1::Compiler::Stub::Compile, request, deadline));
