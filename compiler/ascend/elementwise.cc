@@ -44,7 +44,7 @@ Tile Unsigned32AsLong(const Tile& x) { return Resize(x, kLong) & 0xffffffff; }
 
 Tile FloatToInteger(const Tile& x, DType dtype) {
   const double limit = std::ldexp(1.0, BitCount(dtype) - IsSigned(dtype));
-  const Tile bounded = Maximum(Select(x == x, x, 0), IsSigned(dtype) ? -limit : 0);
+  const Tile bounded = Maximum(Select(x >= -kInfinity, x, 0), IsSigned(dtype) ? -limit : 0);
   if (ByteSize(dtype) < 4) return Convert("arith.fptosi", Minimum(bounded, limit - 1), kInt);
   const DType wide = dtype == kInt ? kInt : kLong;
   const Tile below = Minimum(bounded, std::nextafter(static_cast<float>(limit), 0.0F));

@@ -22,10 +22,10 @@ void ShapeMatrix(StridedView& matrix, bool transpose, int rank) {
 void ShapeGather(LibraryCall& call) {
   const int axis = call.attributes.Int("axis");
   const int batch_dims = call.attributes.Int("batch_dims");
-  const std::span<const Dim> data = call.operands[0].type.shape;
+  const Shape original = std::move(call.operands[0].type.shape);
+  const std::span<const Dim> data = original;
   const Dim batch = ElementCount(data.first(batch_dims));
   const Dim before = ElementCount(data.first(axis).subspan(batch_dims));
-  const Dim choices = data[axis];
   const Dim after = ElementCount(data.subspan(axis + 1));
   const Dim picks = ElementCount(std::span(call.operands[1].type.shape).subspan(batch_dims));
 
@@ -38,7 +38,7 @@ void ShapeGather(LibraryCall& call) {
     if (batch != 1) view.type.shape.insert(view.type.shape.begin(), batch);
     view.index.strides = DenseStrides(view.type.shape);
   };
-  reshape(call.operands[0], choices);
+  reshape(call.operands[0], data[axis]);
   reshape(call.result, picks);
   StridedView& indices = call.operands[1];
   indices.type.shape = batch == 1 ? Shape{picks} : call.result.type.shape;

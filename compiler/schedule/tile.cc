@@ -82,7 +82,8 @@ class Tiler {
       }
     }
     const int64_t extent = Estimate(draft_.axes[axis].extent);
-    return (per_vector * ((extent - 1) / lanes_ + 1) + per_loop) / extent;
+    const int64_t vectors = (extent - 1) / lanes_ + 1;
+    return (per_vector * vectors + per_loop) / extent;
   }
 
   void ChooseVectorAxis() {
