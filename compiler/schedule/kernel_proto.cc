@@ -1,9 +1,8 @@
 #include "compiler/schedule/kernel_proto.h"
 
-#include <algorithm>
 #include <string>
 
-#include "absl/strings/numbers.h"
+#include "compiler/ir/canonical.h"
 #include "proto/kernel.pb.h"
 #include "tensor/tensor_proto.h"
 
@@ -43,25 +42,14 @@ class KernelWriter {
       }
     }
     // A launch binds all of the body's symbols, even one that the schedule has no use for.
-    for (const Node& node : body.nodes) {
-      for (const Dim& dim : node.shape()) CountSymbols(dim);
-    }
+    kernel_.set_symbol_count(Canonicalize(body).source_symbols.size());
     return valid_ ? absl::OkStatus()
                   : absl::UnimplementedError("the kernel's sizes are too large or too intricate");
   }
 
  private:
-  void CountSymbols(const Dim& size) {
-    valid_ &= size.is_valid();
-    size.ForEachSymbol([&](std::string_view symbol) {
-      int number = 0;
-      valid_ &= absl::SimpleAtoi(symbol.substr(1), &number);
-      kernel_.set_symbol_count(std::max(kernel_.symbol_count(), number + 1));
-    });
-  }
-
   std::string Size(const Dim& size) {
-    CountSymbols(size);
+    valid_ &= size.is_valid();
     return size.ToString();
   }
 

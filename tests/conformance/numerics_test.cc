@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/conformance/cases.h"
 #include "compiler/ir/builder.h"
+#include "compiler/ir/text.h"
 #include "compiler/reference/evaluate.h"
 #include "gtest/gtest.h"
 #include "runtime/cpu/threads.h"
@@ -89,6 +90,16 @@ TEST(NumericsTest, NoCaseAcceptsWrongValues) {
     }
     EXPECT_FALSE(test.Judge(wrong).ok()) << test.rule;
   }
+}
+
+TEST(NumericsTest, AKernelMayLeaveASymbolUnused) {
+  const Graph graph = ParseGraph(R"(graph(x: float32[n], empty: float32[0]) {
+    return Mul(empty, Cast(DimValue(value=[n]), dst_type=float32))
+  })")
+                          .value();
+  const Tensors inputs = {Tensor::Allocate({DType::kFloat32, {3}}).value(),
+                          Tensor::Allocate({DType::kFloat32, {0}}).value()};
+  EXPECT_EQ(Execute(graph, inputs).status(), absl::OkStatus());
 }
 
 TEST(NumericsTest, BitsDoNotDependOnTheNumberOfThreads) {
