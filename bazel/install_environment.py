@@ -1,4 +1,4 @@
-"""Installs a list of pins into a prefix: conda-forge packages, then lines marked `pip:` or `unpack:`."""
+"""Installs pins into a prefix: conda-forge packages, then lines marked `pip:` or `unpack:`."""
 
 from __future__ import annotations
 
@@ -22,10 +22,11 @@ def pip_install(python: str | Path, *arguments: str) -> None:
 
 
 def unpack(prefix: Path, pin: str, target: str, source: str, *patterns: str) -> None:
-    """Copies the files of a wheel's folder `source` that match `patterns`, without installing the wheel."""
+    """Copies the files of a wheel's folder `source` that match `patterns`, and installs nothing."""
     with tempfile.TemporaryDirectory(dir=prefix.parent) as downloads:
-        download = ["download", "--quiet", "--no-deps", "--only-binary=:all:", "--python-version=3.11"]
-        subprocess.run([sys.executable, "-m", "pip", *download, f"--dest={downloads}", pin], check=True)
+        download = [sys.executable, "-m", "pip", "download", "--quiet", f"--dest={downloads}"]
+        wheel_only = ["--no-deps", "--only-binary=:all:", "--python-version=3.11"]
+        subprocess.run([*download, *wheel_only, pin], check=True)
         with zipfile.ZipFile(next(Path(downloads).iterdir())) as wheel:
             for member in wheel.infolist():
                 if any(fnmatch(member.filename, f"{source}/{pattern}") for pattern in patterns):

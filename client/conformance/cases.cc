@@ -198,11 +198,11 @@ std::vector<Case> Indices() {
         absl::StrCat("graph(x: float32", shape, ", i: int64[19]) { return Gather(x, i, axis=0) }");
     cases.push_back({"the last index is in range", text, {{1}, {4}}, {{1}}});
     for (double stray : {5.0, -1.0, 4294967296.0}) {
-      // CANN's own op finds it on the device, which faults.
+      // On Ascend the check is left to CANN's op, whose only way to report it is a fault.
       cases.push_back({.rule = "an index out of range fails the launch",
                        .text = text,
                        .inputs = {{1}, OneAmong(19, 4, 18, stray)},
-                       .errors = {"out of range", "CANN error"}});
+                       .errors = {"out of range", "a core faulted"}});
     }
   }
   return cases;

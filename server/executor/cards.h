@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -37,8 +38,8 @@ class Cards {
   };
 
   // With no `numbers`, all the cards that there are. The program must outlive this.
-  Cards(const Executable& executor, std::vector<int> numbers)
-      : executor_(executor), numbers_(std::move(numbers)) {}
+  Cards(const Executable& executor, const std::vector<int>& numbers)
+      : executor_(executor), numbers_(numbers.begin(), numbers.end()) {}
 
   // Blocks for the search, which is repeated for as long as it finds nothing.
   Offer List(absl::FunctionRef<bool()> cancelled);
@@ -59,7 +60,8 @@ class Cards {
   absl::Status Search(absl::FunctionRef<bool()> cancelled) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Executable& executor_;
-  const std::vector<int> numbers_;
+  // A card that is named twice must not get two budgets.
+  const std::set<int> numbers_;
   absl::Mutex mutex_;
   std::deque<Slot> slots_ ABSL_GUARDED_BY(mutex_);
   Offer offer_ ABSL_GUARDED_BY(mutex_);

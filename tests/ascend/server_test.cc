@@ -104,7 +104,7 @@ TEST(CardSessionTest, SessionsSpreadOverTheCardsWithinTheirMemory) {
 }
 
 TEST(CardSessionTest, DevicesNarrowsTheCards) {
-  TestServer server({"--devices=1"});
+  TestServer server({"--devices=1,1"});
   const auto only = FillCard(server).value();
   EXPECT_THAT(FillCard(server), FailsWith(StatusCode::kResourceExhausted, HasSubstr("card 1 has")));
 

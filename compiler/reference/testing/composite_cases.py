@@ -331,21 +331,27 @@ def optimizers(dtype: str) -> None:
         )
 
 
-def pooling(dtype: str) -> None:
-    def pool(a: np.ndarray, reduce: Callable, rows: range, columns: range, size: tuple) -> np.ndarray:
-        window = lambda i, j: a[:, :, max(i, 0) : i + size[0], max(j, 0) : j + size[1]]
-        cells = np.array([[reduce(window(i, j), (2, 3)) for j in columns] for i in rows])
-        return cells.transpose(2, 3, 0, 1)
+def pool(reduce: Callable, rows: range, columns: range, size: tuple, a: np.ndarray) -> np.ndarray:
+    def window(i: int, j: int) -> np.ndarray:
+        return a[:, :, max(i, 0) : i + size[0], max(j, 0) : j + size[1]]
 
+    cells = np.array([[reduce(window(i, j), (2, 3)) for j in columns] for i in rows])
+    return cells.transpose(2, 3, 0, 1)
+
+
+def pooling(dtype: str) -> None:
     x = normal(2, 3, 6, 7, dtype=dtype)
     for op, reduce in (("MaxPool", np.max), ("AvgPool", np.mean)):
-        valid = lambda a: pool(a, reduce, range(0, 4, 2), range(0, 6, 2), (3, 2))
+        valid = partial(pool, reduce, range(0, 4, 2), range(0, 6, 2), (3, 2))
         near(f"{op}(a, kernel_size=[1, 1, 3, 2], strides=2)", valid, x)
-        same = lambda a: pool(a, reduce, range(0, 6, 2), range(-1, 6), (3, 4))
+        same = partial(pool, reduce, range(0, 6, 2), range(-1, 6), (3, 4))
         options = 'kernel_size=[3, 4], strides=[2, 1], pad_mode="same"'
         near(f"{op}(a, {options})", same, x)
-        last = lambda a: same(a.transpose(0, 3, 1, 2)).transpose(0, 2, 3, 1)
-        near(f'{op}(a, {options}, format="NHWC")', last, x.transpose(0, 2, 3, 1).copy())
+        near(
+            f'{op}(a, {options}, format="NHWC")',
+            lambda a: same(a.transpose(0, 3, 1, 2)).transpose(0, 2, 3, 1),
+            x.transpose(0, 2, 3, 1).copy(),
+        )
 
 
 def fallbacks() -> None:
