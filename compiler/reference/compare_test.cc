@@ -88,6 +88,14 @@ TEST(CompareTest, JudgesSumsByTheirMagnitudes) {
   EXPECT_FALSE(Admits("ReduceSum(float32[2](3e38))", 3e38));
 }
 
+TEST(CompareTest, ALibraryMayRoundAHalfProductInsideAKernel) {
+  const std::string fused =
+      "Fused() graph() { return Sub(MatMul(float16[1,3](1), float16[3,1](683)), 2048) }";
+  EXPECT_TRUE(Admits(fused, 1));
+  EXPECT_TRUE(Admits(fused, 0));
+  EXPECT_FALSE(Admits(fused, 4));
+}
+
 TEST(CompareTest, HalfValuesMayBeRoundedOnlyOutsideKernels) {
   const std::string loose = "Sub(Add(float16(2048), 1), 2048)";
   EXPECT_TRUE(Admits(loose, 1));

@@ -151,10 +151,11 @@ class Evaluator {
   }
 
   // Outside a kernel body the planner may end a kernel at any node, which rounds a half value.
+  // A library that works in a half type rounds its result anywhere.
   absl::Status AllowForCut(NodeId id) const {
     const Node& node = graph_[id];
-    if (is_body_ || facts_[id].last_use == kNoNode || !GainsPrecision(node.op) ||
-        !IsHalf(node.dtype())) {
+    if ((is_body_ && !IsLibraryCall(node.op)) || facts_[id].last_use == kNoNode ||
+        !GainsPrecision(node.op) || !IsHalf(node.dtype())) {
       return absl::OkStatus();
     }
     const Format& format = Format::Of(node.dtype());
