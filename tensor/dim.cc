@@ -28,14 +28,14 @@ std::strong_ordering Compare(const Atom& a, const Atom& b) {
   if (a.kind != b.kind) return a.kind <=> b.kind;
   if (a.kind == Kind::kSymbol) return a.name <=> b.name;
   const auto order = Compare(a.left, b.left);
-  return order != 0 ? order : Compare(a.right, b.right);
+  return std::is_neq(order) ? order : Compare(a.right, b.right);
 }
 
 // Multiplication preserves this order, which is what makes long division work.
 std::strong_ordering Compare(const Monomial& a, const Monomial& b) {
   if (a.size() != b.size()) return b.size() <=> a.size();
   for (size_t i = 0; i < a.size(); ++i) {
-    if (const auto order = Compare(*a[i], *b[i]); order != 0) return order;
+    if (const auto order = Compare(*a[i], *b[i]); std::is_neq(order)) return order;
   }
   return std::strong_ordering::equal;
 }
@@ -44,15 +44,17 @@ std::strong_ordering Compare(const Dim& a, const Dim& b) {
   const auto left = Terms::Of(a), right = Terms::Of(b);
   if (left.size() != right.size()) return right.size() <=> left.size();
   for (size_t i = 0; i < left.size(); ++i) {
-    if (const auto order = Compare(left[i].factors, right[i].factors); order != 0) return order;
-    if (const auto order = left[i].coefficient <=> right[i].coefficient; order != 0) return order;
+    if (const auto order = Compare(left[i].factors, right[i].factors); std::is_neq(order))
+      return order;
+    if (const auto order = left[i].coefficient <=> right[i].coefficient; std::is_neq(order))
+      return order;
   }
   return Terms::ConstantOf(a) <=> Terms::ConstantOf(b);
 }
 
-constexpr auto kAtomLess = [](const auto& a, const auto& b) { return Compare(*a, *b) < 0; };
+constexpr auto kAtomLess = [](const auto& a, const auto& b) { return std::is_lt(Compare(*a, *b)); };
 constexpr auto kTermLess = [](const Term& a, const Term& b) {
-  return Compare(a.factors, b.factors) < 0;
+  return std::is_lt(Compare(a.factors, b.factors));
 };
 
 Dim FromTerm(Term term) {
@@ -67,7 +69,8 @@ Dim Collect(std::vector<Term> terms) {
   size_t kept = 0;
   for (size_t first = 0, next = 0; first < terms.size(); first = next) {
     __int128 sum = terms[first].coefficient;
-    while (++next < terms.size() && Compare(terms[first].factors, terms[next].factors) == 0) {
+    while (++next < terms.size() &&
+           std::is_eq(Compare(terms[first].factors, terms[next].factors))) {
       sum += terms[next].coefficient;
     }
     if (sum != static_cast<int64_t>(sum)) return Terms::Invalid();
@@ -199,7 +202,7 @@ bool ProveNonNegative(const Dim& dim, int& budget) {
 
 Dim Extremum(Kind kind, const Dim& a, const Dim& b) {
   if (!a.is_valid() || !b.is_valid()) return Terms::Invalid();
-  if (Compare(a, b) > 0) return Extremum(kind, b, a);
+  if (std::is_gt(Compare(a, b))) return Extremum(kind, b, a);
   const bool is_max = kind == Kind::kMax;
   if ((a - b).IsProvablyNonNegative()) return is_max ? a : b;
   if ((b - a).IsProvablyNonNegative()) return is_max ? b : a;
@@ -316,7 +319,7 @@ Dim Max(const Dim& a, const Dim& b) {
 bool operator==(const Dim& a, const Dim& b) {
   if (a.constant_ != b.constant_) return false;
   if (a.terms_ == b.terms_) return true;
-  return a.terms_ && b.terms_ && a.terms_->hash == b.terms_->hash && Compare(a, b) == 0;
+  return a.terms_ && b.terms_ && a.terms_->hash == b.terms_->hash && std::is_eq(Compare(a, b));
 }
 
 std::optional<Dim> Dim::ExactQuotient(const Dim& divisor) const {

@@ -107,7 +107,7 @@ absl::Status CheckSupported(const Graph& body, Target target) {
     const DType dtype = node.dtype();
     if (dtype == DType::kFloat64 || dtype == DType::kComplex64) {
       return absl::UnimplementedError(absl::StrCat(Name(target), " has no ", Name(dtype),
-                                                   ", which a ", node.op_name(), " of type ",
+                                                   ", which the ", node.op_name(), " of type ",
                                                    node.type.ToString(), " needs"));
     }
     if (NeedsUnsigned64(body, node)) {

@@ -57,8 +57,8 @@ TEST(Cluster, NormsAndLossesAreOneKernel) {
            "y, r = RmsNorm(x, g)  return y, r",
            "dx, dg = RmsNormGrad(dy, x, s, g)  return dx, dg",
            "p = LogSoftmax(x)  return ReduceMean(ReduceSum(Mul(p, dy), axis=[1])), Sub(Exp(p), dy)",
-           "e = Exp(Sub(x, ReduceMax(x, axis=[1], keep_dims=true)))  return Div(e, ReduceSum(e, "
-           "axis=[1], keep_dims=true))",
+           R"(e = Exp(Sub(x, ReduceMax(x, axis=[1], keep_dims=true)))
+              return Div(e, ReduceSum(e, axis=[1], keep_dims=true)))",
            "return ReduceSum(dy, axis=[0]), ReduceSum(Mul(dy, x), axis=[0]), Mul(dy, g)",
            "t = Add(x, 1)  return Exp(t), Log(t)",
        }) {

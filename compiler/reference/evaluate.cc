@@ -88,8 +88,9 @@ class Evaluator {
   }
 
   absl::Status Keep(NodeId id, absl::StatusOr<Array> array) {
-    if (array.ok()) values_[id] = {*std::move(array)};
-    return array.status();
+    if (!array.ok()) return array.status();
+    values_[id] = {*std::move(array)};
+    return absl::OkStatus();
   }
 
   absl::Status Step(NodeId id) {

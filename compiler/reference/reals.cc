@@ -109,6 +109,8 @@ Element Multiply(const Arithmetic& arithmetic, Element x, Element y) {
   if (!std::isfinite(product.real)) return MindOverflow(arithmetic, product, x, y);
   if (arithmetic.format.epsilon != DBL_EPSILON) {
     product.Admit(x.real * y.real);
+    // An addend too small to show in a double can still break a tie the other way.
+    product.bound *= 1 + 0x1p-20;
   } else if (!product.exact() || std::fma(x.real, y.real, -product.real) != 0 ||
              (std::abs(product.real) < DBL_MIN && x.real != 0 && y.real != 0)) {
     product.bound += arithmetic.format.Ulp(std::abs(product.real) + product.bound);
@@ -157,7 +159,9 @@ Element Raise(const Arithmetic& arithmetic, Element x, Element y) {
     if (IsSpecial(exact) && (IsSpecial(x.real) || IsSpecial(y.real))) return Real(exact);
     return MindOverflow(arithmetic, SettleWithin(format, kFunctionUlps, exact, {exact}), x, y);
   }
-  const bool erratic = y.exact() ? CrossesPole(x) && y.real < 0 : x.lowest() <= 0;
+  // A NaN operand gives 1 if the base is 1 or the exponent is 0.
+  const bool erratic = std::isnan(x.real) || std::isnan(y.real) ||
+                       (y.exact() ? CrossesPole(x) && y.real < 0 : x.lowest() <= 0);
   if (x.undecided() || y.undecided() || erratic) return Undecided(format, exact);
   const auto [a, b, c, d] = Corners<Power>(x, y);
   const double middle = CrossesPole(x) ? Power(0, y.real) : exact;
