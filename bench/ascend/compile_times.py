@@ -66,11 +66,11 @@ def time_vendor(graph: Path) -> float:
 
 
 def time_compiles(graphs: Sequence[Path], rounds: int) -> list[Times]:
-    # Starting the command is no part of a compile.
-    start_up = min(seconds(KILN, "--version") for _ in range(10))
     best = [Times()] * len(graphs)
     for _ in range(rounds):
         with empty_server() as server:
+            # Starting the command and connecting are no part of a compile.
+            start_up = min(seconds(KILN, "stats", server) for _ in range(5))
             for i, graph in enumerate(graphs):
                 kiln = seconds(KILN, "compile", graph, server, f"--target={TARGET}") - start_up
                 best[i] = Times(min(best[i].kiln, kiln), min(best[i].vendor, time_vendor(graph)))

@@ -45,8 +45,8 @@ std::string Quote(std::string_view output, const fs::path& folder) {
   const std::string text = absl::StrReplaceAll(output, {{folder.string() + "/", ""}});
   std::vector<std::string_view> errors, others;
   for (std::string_view line : absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
-    if (line.starts_with("[INFO]") || line.starts_with("[save-temps]") ||
-        line.starts_with("warning: ") || absl::StrContains(line, "Failed to ")) {
+    if (line.starts_with("[INFO]") || line.starts_with("warning: ") ||
+        absl::StrContains(line, "Failed to ")) {
       continue;
     }
     const size_t mark = line.find("error: ");
@@ -82,7 +82,8 @@ absl::Status Judge(const PrivateFolder::Ending& ending, const fs::path& folder) 
 
 absl::Status WriteInputs(const fs::path& folder, std::string_view source) {
   // The binary has its routines linked in, so its calls are read from the IR that bisheng is
-  // given. The compiler deletes that file, but a second link to it keeps the content.
+  // given. The compiler writes that file beside the binary and deletes it, but a second link to it
+  // keeps the content.
   std::error_code error;
   if (std::ofstream(folder / "kernel.mlir") << source << std::flush &&
       std::ofstream(folder / "kernel.ll")) {
@@ -106,7 +107,6 @@ std::vector<std::string> Command(const Toolchain& toolchain, Target target,
                                       "-o",
                                       folder / "kernel.o",
                                       "--target=" + SocVersion(target),
-                                      "--save-temps=" + folder.string(),
                                       "--enable-hfusion-compile=true",
                                       "--enable-triton-kernel-compile=true",
                                       "--enable-hivm-compile=true"};
