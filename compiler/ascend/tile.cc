@@ -57,7 +57,8 @@ std::string Fill(const Tile& scalar, const std::string& type) {
 Tile Hidden(const Tile& number, const Tile& other) {
   Function& function = *(number.function ? number : other).function;
   const Tile one(function, function.HiddenOne(), DType::kFloat32);
-  return one.Named(function.LetAtEntry(absl::StrCat("arith.mulf ", one.name, ", ", one.Like(*number.constant).name, " : f32")));
+  return one.Named(function.LetAtEntry(
+      absl::StrCat("arith.mulf ", one.name, ", ", one.Like(*number.constant).name, " : f32")));
 }
 
 // Replaces what lies beyond `extent` along a side.
@@ -69,7 +70,8 @@ Tile Pad(const Tile& x, const Tile& padding, int side, const Int& extent) {
   const Window window(x, extents);
   if (window.is_whole) return x;
   if (padding.constant != 0 && (side == 1 || !x.sides[1])) {
-    // The vendor's compiler may load straight into the padded tile, and a load ends each row with zeros.
+    // The vendor's compiler may load straight into the padded tile, and a load ends each row with
+    // zeros.
     const auto real = [](const Tile& n) { return Convert("arith.sitofp", n, DType::kFloat32); };
     const Tile position = Spread(real(Tile::Count(function, side)), x.sides);
     return Select(position < real(Tile::FromInt(extent, DType::kInt32)), x, padding);
@@ -180,7 +182,9 @@ Tile operator-(const Tile& x) { return x * -1; }
 // The vendor's compiler rewrites float arithmetic in ways that change results. It merges constant
 // factors, and so moves the point of overflow.
 Tile operator*(const Tile& a, const Tile& b) {
-  const auto factor = [](const Tile& x, const Tile& other) { return x.constant && x.constant != -1 ? Hidden(x, other) : x; };
+  const auto factor = [](const Tile& x, const Tile& other) {
+    return x.constant && x.constant != -1 ? Hidden(x, other) : x;
+  };
   return AreFloats(a, b) ? Combine(Op::kMul, factor(a, b), factor(b, a)) : Combine(Op::kMul, a, b);
 }
 
