@@ -1,6 +1,8 @@
 cc_binary(
     name = "planning",
     srcs = ["planning.cc"],
+    # As the server sets it for its workers.
+    env = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"},
     deps = [
         "//compiler:plan",
         "//compiler/frontend",
