@@ -28,7 +28,7 @@ bool IsBinary(std::string_view bytes) {
 std::string_view SkipComments(std::string_view text) {
   for (text = absl::StripLeadingAsciiWhitespace(text); text.starts_with('#');
        text = absl::StripLeadingAsciiWhitespace(text)) {
-    text.remove_prefix(std::min(text.find('\n'), text.size()));
+    text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size()));
   }
   return text;
 }

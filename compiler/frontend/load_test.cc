@@ -53,10 +53,12 @@ TEST(LoadModel, ReadsEachFormatByExtensionOrContent) {
   const auto on_windows = [](std::string_view text) {
     return "\xEF\xBB\xBF" + absl::StrReplaceAll(text, {{"\n", "\r\n"}});
   };
-  const std::pair<std::string, std::string> files[] = {{"a.KILN", on_windows(kText)},
-                                                       {"a.pbtxt", on_windows(text_proto)},
-                                                       {"a.Json", on_windows(json)},
-                                                       {"a.pb", proto.SerializeAsString()}};
+  const std::pair<std::string, std::string> files[] = {
+      {"a.KILN", on_windows(kText)},
+      {"a.kiln", absl::StrCat("# A comment\r", absl::StrReplaceAll(kText, {{"\n", "\r"}}))},
+      {"a.pbtxt", on_windows(text_proto)},
+      {"a.Json", on_windows(json)},
+      {"a.pb", proto.SerializeAsString()}};
   for (const auto& [name, content] : files) {
     for (const std::string& path : {Save(name, content), Save("nameless", content)}) {
       const absl::StatusOr<Model> model = LoadModel(path);

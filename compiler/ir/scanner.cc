@@ -52,7 +52,7 @@ bool Scanner::IsPlainName(std::string_view name) {
 size_t Scanner::Position() {
   while (position_ < text_.size()) {
     if (text_[position_] == '#') {
-      position_ = std::min(text_.find('\n', position_), text_.size());
+      position_ = std::min(text_.find_first_of("\r\n", position_), text_.size());
     } else if (absl::ascii_isspace(text_[position_])) {
       ++position_;
     } else {
@@ -142,7 +142,7 @@ Dim Scanner::ReadDim() {
   const size_t start = Position();
   for (int depth = 0; position_ < text_.size(); ++position_) {
     const char c = text_[position_];
-    if (std::string_view("]}=;#\n").find(c) != std::string_view::npos) break;
+    if (std::string_view("]}=;#\r\n").find(c) != std::string_view::npos) break;
     if (c == ',' && depth == 0) break;
     depth += (c == '(') - (c == ')');
   }
