@@ -33,9 +33,9 @@ float Exp(float x) {
 
 float Log(float x) {
   // x is 2^exponent times a mantissa within a factor of sqrt(2) of 1.
-  const auto bits = std::bit_cast<int64_t>(double{x});
+  const auto bits = std::bit_cast<uint64_t>(double{x});
   const int32_t exponent =
-      static_cast<int32_t>((bits - std::bit_cast<int64_t>(std::numbers::sqrt2 / 2)) >> 32) >> 20;
+      static_cast<int32_t>((bits - std::bit_cast<uint64_t>(std::numbers::sqrt2 / 2)) >> 32) >> 20;
   const auto mantissa = std::bit_cast<double>(bits - (static_cast<uint64_t>(exponent) << 52));
   const double ratio = (mantissa - 1) / (mantissa + 1);
   double series = 0;
