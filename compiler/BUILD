@@ -46,3 +46,9 @@ cc_test(
         "@conda//:gtest_main",
     ],
 )
+
+cc_library(
+    name = "comparison",
+    hdrs = ["comparison.h"],
+    deps = ["//compiler/ir"],
+)

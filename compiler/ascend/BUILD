@@ -17,6 +17,7 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//compiler:comparison",
         "//compiler:series",
         "//compiler/ir",
         "//compiler/schedule",

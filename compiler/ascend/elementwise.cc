@@ -8,6 +8,7 @@
 
 #include "absl/log/log.h"
 #include "compiler/ascend/functions.h"
+#include "compiler/comparison.h"
 #include "compiler/schedule/legalize.h"
 
 namespace kiln::ascend {
@@ -77,23 +78,6 @@ Tile Cast(const Tile& x, DType from, DType to) {
   const Tile value = from == DType::kUint32 && widens ? Unsigned32AsLong(x) : x;
   if (to == kFloat) return Convert("arith.sitofp", value, kFloat);
   return widens ? value : Wrap(Resize(value, kInt), to);
-}
-
-Tile Compare(Op op, const Tile& x, const Tile& y) {
-  switch (op) {
-    case Op::kEqual:
-      return x == y;
-    case Op::kNotEqual:
-      return x != y;
-    case Op::kLess:
-      return x < y;
-    case Op::kLessEqual:
-      return x <= y;
-    case Op::kGreater:
-      return x > y;
-    default:
-      return x >= y;
-  }
 }
 
 // In the ops below, `y` is the last operand, and so repeats `x` if there is only one.
@@ -192,7 +176,7 @@ Tile BoolOp(Op op, const Tile& x, const Tile& y) {
   if (op == Op::kMul || op == Op::kMinimum) return x & y;
   const Tile a = Cast(x, DType::kBool, kInt);
   const Tile b = Cast(y, DType::kBool, kInt);
-  return IsComparison(op) ? Compare(op, a, b) : NumberOp(op, a, b, kInt) != 0;
+  return IsComparison(op) ? EmitComparison(op, a, b) : NumberOp(op, a, b, kInt) != 0;
 }
 
 }  // namespace
@@ -242,7 +226,7 @@ Tile Elementwise(Op op, DType operand_type, DType result_type, Tiles operands) {
   if (operand_type == DType::kBool) return BoolOp(op, x, y);
   if (IsComparison(op)) {
     const bool flips = IsFullUnsigned(operand_type) && op >= Op::kLess;
-    return flips ? Compare(op, FlipSign(x), FlipSign(y)) : Compare(op, x, y);
+    return flips ? EmitComparison(op, FlipSign(x), FlipSign(y)) : EmitComparison(op, x, y);
   }
   return Wrap(NumberOp(op, x, y, operand_type), result_type);
 }

@@ -15,6 +15,7 @@ cc_library(
     hdrs = ["elementwise.h"],
     deps = [
         ":vector_builder",
+        "//compiler:comparison",
         "//compiler/cpu/math",
         "//compiler/ir",
         "@conda//:absl",

@@ -1,6 +1,7 @@
 #include "compiler/cpu/elementwise.h"
 
 #include "absl/log/log.h"
+#include "compiler/comparison.h"
 #include "compiler/cpu/math/conversion.h"
 #include "compiler/cpu/math/error_function.h"
 #include "compiler/cpu/math/exponential.h"
@@ -122,21 +123,10 @@ Vec BoolOp(Op op, Vec x, Vec y) {
 }
 
 Vec AnyOp(Op op, DType result_type, Vec x, Vec y) {
+  if (IsComparison(op)) return EmitComparison(op, x, y);
   switch (op) {
     case Op::kCast:
       return Cast(x, result_type);
-    case Op::kEqual:
-      return x == y;
-    case Op::kNotEqual:
-      return x != y;
-    case Op::kLess:
-      return x < y;
-    case Op::kLessEqual:
-      return x <= y;
-    case Op::kGreater:
-      return x > y;
-    case Op::kGreaterEqual:
-      return x >= y;
     case Op::kLogicalNot:
       return !Cast(x, DType::kBool);
     case Op::kLogicalAnd:
