@@ -4,6 +4,7 @@ package(default_visibility = ["//visibility:public"])
 
 exports_files([
     "grpc_cpp_plugin",
+    "patchelf",
     "protoc",
 ])
 
@@ -66,6 +67,37 @@ cc_library(name = "json")
 
 cc_library(name = "cli11")
 
+cc_library(name = "dlpack")
+
+cc_library(name = "httplib")
+
+cc_library(
+    name = "hiredis",
+    linkopts = ["-lhiredis"],
+)
+
+cc_library(
+    name = "prometheus",
+    linkopts = ["-lprometheus-cpp-core"],
+)
+
+cc_library(
+    name = "onnx_proto",
+    defines = [
+        "ONNX_ML=1",
+        "ONNX_NAMESPACE=onnx",
+    ],
+    linkopts = ["-lonnx_proto"],
+    deps = [":protobuf"],
+)
+
+# The operators' schemas and function bodies.
+cc_library(
+    name = "onnx",
+    linkopts = ["-lonnx"],
+    deps = [":onnx_proto"],
+)
+
 cc_library(
     name = "onednn",
     linkopts = ["-ldnnl"],
@@ -85,6 +117,12 @@ cc_library(
 cc_library(
     name = "crypto",
     linkopts = ["-lcrypto"],
+)
+
+cc_library(
+    name = "ssl",
+    linkopts = ["-lssl"],
+    deps = [":crypto"],
 )
 
 cc_library(

@@ -19,7 +19,7 @@ def _conda_impl(ctx):
     if not toolchain:
         fail("Run Bazel through ./bazelw, which installs the toolchain.")
     prefix = ctx.path(toolchain)
-    for tool in ["protoc", "grpc_cpp_plugin"]:
+    for tool in ["protoc", "grpc_cpp_plugin", "patchelf"]:
         ctx.symlink(prefix.get_child("bin", tool), tool)
     llvm_config = [prefix.get_child("bin", "llvm-config"), "--link-static", "--libs"]
     llvm = ctx.execute(llvm_config + ctx.attr.llvm_components)
@@ -67,7 +67,7 @@ def kiln_repositories():
         "x86codegen",
         "x86desc",
     ])
-    _test_tools(name = "test_tools", tools = ["grpcurl", "python", "qemu-execve-aarch64"])
+    _test_tools(name = "test_tools", tools = ["grpcurl", "python", "qemu-execve-aarch64", "valkey-server"])
     _ascend(name = "ascend")
     _files(name = "rules_cc", files = {
         "cc/BUILD": "",

@@ -37,7 +37,7 @@ absl::StatusOr<LocalProgram> LocalProgram::Load(Client& client, const CompiledPr
   }
   ABSL_ASSIGN_OR_RETURN(LoadedProgram loaded, LoadedProgram::Load(device, *program.program, kernels,
                                                                   UserNamesOf(program)));
-  return LocalProgram(std::move(loaded), program.model.constants);
+  return LocalProgram(std::move(loaded), program.model.weights);
 }
 
 absl::StatusOr<std::vector<Tensor>> LocalProgram::Run(std::span<const Tensor> inputs) const {

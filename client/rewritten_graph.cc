@@ -36,7 +36,7 @@ class Restorer {
     for (NodeId id = 0; id < compiled_.model.user_input_count(); ++id) {
       values.push_back(b_.Input(source_[id].name, source_[id].type.tensor));
     }
-    for (const Tensor& constant : compiled_.model.constants) {
+    for (const Tensor& constant : compiled_.model.weights) {
       values.push_back(b_.Constant(constant));
       b_.SetName(values.back(), source_[values.size() - 1].name);
     }

@@ -173,7 +173,7 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(Connection& connection,
   ABSL_RETURN_IF_ERROR(session->stream_->Receive().status());
 
   int input = program.model.user_input_count();
-  for (const Tensor& constant : program.model.constants) {
+  for (const Tensor& constant : program.model.weights) {
     session->constant_types_.push_back(constant.type());
     ABSL_RETURN_IF_ERROR(session->Upload(input++, constant));
   }

@@ -153,7 +153,7 @@ absl::Status Show(const Graph& graph, const Session::Results& results, const std
 
 absl::Status Check(const Model& model, std::vector<Tensor> inputs,
                    const Session::Results& results) {
-  inputs.insert(inputs.end(), model.constants.begin(), model.constants.end());
+  inputs.insert(inputs.end(), model.weights.begin(), model.weights.end());
   ABSL_ASSIGN_OR_RETURN(const Reference reference, Evaluate(model.graph, inputs));
   std::vector<Tensor> after = inputs;
   for (const auto& [input, tensor] : results.updated_inputs) after[input] = tensor;

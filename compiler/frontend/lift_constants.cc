@@ -55,7 +55,7 @@ Model Lift(Graph graph);
 // Turns the large constants in a kernel's body into constants of `graph`, at its end.
 void HoistFromBody(Graph& graph, NodeId kernel) {
   Model body = Lift(*graph[kernel].body);
-  for (Tensor& value : body.constants) {
+  for (Tensor& value : body.weights) {
     graph.nodes[kernel].operands.push_back(graph.size());
     graph.nodes.push_back({.op = Op::kConstant,
                            .type = Type::Of(value.type()),
@@ -78,7 +78,7 @@ Model Lift(Graph graph) {
   const NodeId first = graph.input_count;
   for (NodeId id = first; id < graph.size() && IsLarge(graph[id]); ++id, ++graph.input_count) {
     Node& node = graph.nodes[id];
-    model.constants.push_back(*std::exchange(node.literal, nullptr));
+    model.weights.push_back(*std::exchange(node.literal, nullptr));
     node.op = Op::kInput;
     node.def = &Definition(Op::kInput);
     node.attributes = {};

@@ -20,11 +20,12 @@ enum class GraphFormat : uint8_t { kBinaryProto, kTextProto, kJsonProto, kIrText
 
 struct Model {
   Graph graph;
-  // The values of the graph's last constants.size() inputs, which were constants in the file.
-  std::vector<Tensor> constants;
+  // The values of the graph's last weights.size() inputs: the file's parameters and large
+  // constants.
+  std::vector<Tensor> weights;
 
   // How many inputs the caller supplies.
-  int user_input_count() const { return graph.input_count - static_cast<int>(constants.size()); }
+  int user_input_count() const { return graph.input_count - static_cast<int>(weights.size()); }
 };
 
 // Reads a graph file of any format, and lifts its large constants. A Custom node without a body

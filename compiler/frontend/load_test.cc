@@ -107,8 +107,8 @@ TEST(LoadModel, LiftsLargeConstants) {
   ABSL_ASSERT_OK(model);
   ABSL_EXPECT_OK(Verify(model->graph));
   EXPECT_EQ(model->user_input_count(), 1);
-  ASSERT_EQ(model->constants.size(), 2);
-  EXPECT_EQ(model->constants[1].GetReal(64), 3);
+  ASSERT_EQ(model->weights.size(), 2);
+  EXPECT_EQ(model->weights[1].GetReal(64), 3);
   EXPECT_EQ(model->graph[model->graph.outputs[1].value].name, "outer");
   EXPECT_EQ(model->graph.outputs[1].value, 1);
 }

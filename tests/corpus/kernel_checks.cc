@@ -124,7 +124,7 @@ int64_t TensorBytes(const CompiledProgram& compiled) {
 absl::Status CheckRunning(Client& client, const CompiledProgram& compiled) {
   const Model& model = compiled.model;
   ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> inputs, RandomInputs(model.graph, kSeed));
-  std::ranges::copy(model.constants, inputs.begin() + model.user_input_count());
+  std::ranges::copy(model.weights, inputs.begin() + model.user_input_count());
   const bool is_emulated =
       compiled.program->target() == Name(Target::kAarch64) && !HostCanRun(Target::kAarch64);
   ABSL_ASSIGN_OR_RETURN(const Session::Results results,
