@@ -41,6 +41,7 @@ struct CompileOptions {
   // If false, an Ascend target needs no toolchain, and its kernels have every part but code.
   bool with_binaries = true;
   absl::Duration timeout = absl::InfiniteDuration();
+  CancelCheck cancelled;
 };
 
 // As ParseTarget, but "cpu" is this machine's.

@@ -161,7 +161,8 @@ Session::Session(std::unique_ptr<Stream> stream) : stream_(std::move(stream)) {}
 Session::~Session() = default;
 
 absl::StatusOr<std::unique_ptr<Session>> Session::Open(Connection& connection,
-                                                       const CompiledProgram& program) {
+                                                       const CompiledProgram& program,
+                                                       CancelCheck cancelled) {
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<grpc::Channel> channel, connection.channel());
   std::unique_ptr<Session> session(new Session(std::make_unique<Stream>(connection, channel)));
   const UserNames names = UserNamesOf(program);

@@ -53,9 +53,10 @@ class Session {
     absl::Duration min, median, max;
   };
 
-  // The connection must outlive the session.
+  // The connection must outlive the session. `cancelled` serves all its calls, and ends it.
   static absl::StatusOr<std::unique_ptr<Session>> Open(Connection& connection,
-                                                       const CompiledProgram& program);
+                                                       const CompiledProgram& program,
+                                                       CancelCheck cancelled = nullptr);
   ~Session();
 
   // Checks the shapes, and the executor's memory budget, before any data is sent. Optional.

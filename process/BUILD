@@ -43,3 +43,10 @@ cc_library(
     hdrs = ["private_folder.h"],
     deps = [":process"],
 )
+
+cc_library(
+    name = "secret_file",
+    srcs = ["secret_file.cc"],
+    hdrs = ["secret_file.h"],
+    deps = [":process"],
+)

@@ -1,0 +1,139 @@
+#include "server/auth/authenticator.h"
+
+#include <openssl/sha.h>
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "process/secret_file.h"
+
+namespace kiln {
+namespace {
+
+// Anything shorter can be guessed.
+constexpr int kMinTokenLength = 16;
+
+using TokenHash = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
+
+// Tokens are only ever compared as hashes. How long that takes can reveal bits of a hash at most,
+// which lead to no token.
+TokenHash HashOf(std::string_view token) {
+  TokenHash hash;
+  SHA256(reinterpret_cast<const unsigned char*>(token.data()), token.size(), hash.data());
+  return hash;
+}
+
+// Removes the first word, which ends at any of `ends`, and the blanks after it.
+std::string_view TakeWord(std::string_view& text, const char* ends) {
+  const std::string_view word = text.substr(0, text.find_first_of(ends));
+  text = absl::StripLeadingAsciiWhitespace(text.substr(word.size()));
+  return word;
+}
+
+// A # inside a word is part of it.
+std::string_view WithoutComment(std::string_view line) {
+  if (line.starts_with('#')) return {};
+  return line.substr(0, std::min(line.find(" #"), line.find("\t#")));
+}
+
+// Reads `ROLE[,ROLE...] [NAME]`. The error does not quote the word, which may be a misplaced token.
+absl::StatusOr<Caller> ParseCaller(std::string_view text) {
+  Caller caller;
+  while (true) {
+    const auto role = std::ranges::find(kRoleNames, absl::AsciiStrToLower(TakeWord(text, " \t,")));
+    if (role == kRoleNames.end()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("expected TOKEN ROLE[,ROLE...] [NAME], with roles among ",
+                       absl::StrJoin(kRoleNames, ", ")));
+    }
+    caller.roles.set(role - kRoleNames.begin());
+    if (!absl::ConsumePrefix(&text, ",")) break;
+    text = absl::StripLeadingAsciiWhitespace(text);
+  }
+  caller.name = text;
+  return caller;
+}
+
+absl::Status AddLine(std::string_view line, int number,
+                     absl::flat_hash_map<TokenHash, Caller>& callers) {
+  const std::string_view token = TakeWord(line, " \t");
+  ABSL_ASSIGN_OR_RETURN(Caller caller, ParseCaller(line));
+  if (token.size() < kMinTokenLength || !std::ranges::all_of(token, absl::ascii_isgraph)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a token needs at least ", kMinTokenLength,
+                     " printable ASCII characters; `openssl rand -hex 32` makes one"));
+  }
+  if (caller.name.empty()) caller.name = absl::StrCat("line ", number);
+  if (!callers.emplace(HashOf(token), std::move(caller)).second) {
+    return absl::InvalidArgumentError("an earlier line has the same token");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+struct Authenticator::Table {
+  absl::flat_hash_map<TokenHash, Caller> callers;
+};
+
+Authenticator::Authenticator(bool required) : required_(required) {}
+
+Authenticator::~Authenticator() = default;
+
+absl::StatusOr<std::unique_ptr<Authenticator>> Authenticator::Open(std::string tokens_file) {
+  std::unique_ptr<Authenticator> authenticator(new Authenticator(!tokens_file.empty()));
+  if (tokens_file.empty()) return authenticator;
+  ABSL_ASSIGN_OR_RETURN(const std::string text, ReadSecretFile("--tokens-file", tokens_file));
+  if (const absl::Status status = authenticator->SetTokens(text); !status.ok()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--tokens-file=", tokens_file, ": ", status.message()));
+  }
+  return authenticator;
+}
+
+absl::StatusOr<Caller> Authenticator::Authenticate(std::string_view token) const {
+  if (!required_) return Caller{.roles = ~0ULL};
+  if (token.empty()) {
+    return absl::UnauthenticatedError("a token is required: set --token-file or $KILN_TOKEN_FILE");
+  }
+  const TokenHash hash = HashOf(token);
+  absl::ReaderMutexLock lock(mutex_);
+  const auto known = table_->callers.find(hash);
+  if (known == table_->callers.end()) {
+    return absl::UnauthenticatedError("the token is not in the server's --tokens-file");
+  }
+  return known->second;
+}
+
+absl::Status Authenticator::SetTokens(std::string_view text) {
+  // This is how a file looks while it is being rewritten. One with only a comment admits nobody.
+  if (text.empty()) return absl::InvalidArgumentError("the file is empty");
+  auto table = std::make_unique<Table>();
+  int number = 0;
+  for (std::string_view line : absl::StrSplit(text, '\n')) {
+    ++number;
+    line = absl::StripAsciiWhitespace(WithoutComment(line));
+    if (line.empty()) continue;
+    if (const absl::Status status = AddLine(line, number, table->callers); !status.ok()) {
+      return absl::InvalidArgumentError(absl::StrCat("line ", number, ": ", status.message()));
+    }
+  }
+  absl::MutexLock lock(mutex_);
+  table_ = std::move(table);
+  return absl::OkStatus();
+}
+
+std::string_view BearerToken(std::string_view authorization) {
+  authorization = absl::StripAsciiWhitespace(authorization);
+  return absl::EqualsIgnoreCase(TakeWord(authorization, " \t"), "Bearer") ? authorization : "";
+}
+
+}  // namespace kiln
