@@ -6,22 +6,48 @@ package(default_visibility = [
     "//tests:__subpackages__",
 ])
 
+# What the importers share.
+cc_library(
+    name = "importing",
+    srcs = [
+        "byte_source.cc",
+        "lift_constants.cc",
+        "missing_ops.cc",
+        "model_file.cc",
+        "read_file.cc",
+        "sizes.cc",
+        "skeleton.cc",
+        "skeleton.h",
+    ],
+    hdrs = [
+        "byte_source.h",
+        "missing_ops.h",
+        "model.h",
+        "model_file.h",
+        "read_file.h",
+        "sizes.h",
+    ],
+    deps = [
+        "//compiler/ir",
+        "//tensor",
+        "@conda//:absl",
+        "@conda//:protobuf",
+    ],
+)
+
 cc_library(
     name = "frontend",
     srcs = [
+        "decode_graph.cc",
         "format.cc",
         "format.h",
-        "lift_constants.cc",
         "load.cc",
         "proto_reader.cc",
         "proto_reader.h",
-        "read_file.cc",
     ],
-    hdrs = [
-        "load.h",
-        "read_file.h",
-    ],
+    hdrs = ["load.h"],
     deps = [
+        ":importing",
         "//compiler/info",
         "//compiler/ir",
         "//compiler/ir:graph_proto",

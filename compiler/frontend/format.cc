@@ -5,7 +5,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 
 namespace kiln {
@@ -48,13 +47,10 @@ std::string_view StripByteOrderMark(std::string_view text) {
   return absl::StripPrefix(text, "\xEF\xBB\xBF");
 }
 
-absl::Status CheckExtension(std::string_view extension) {
-  for (std::string_view unsupported : {".mindir", ".onnx"}) {
-    if (absl::EqualsIgnoreCase(extension, unsupported)) {
-      return absl::UnimplementedError(absl::StrCat(unsupported, " files are not supported yet"));
-    }
-  }
-  return absl::OkStatus();
+std::optional<ModelFormat> DetectModelFormat(std::string_view extension) {
+  if (absl::EqualsIgnoreCase(extension, ".mindir")) return ModelFormat::kMindIr;
+  if (absl::EqualsIgnoreCase(extension, ".onnx")) return ModelFormat::kOnnx;
+  return std::nullopt;
 }
 
 absl::StatusOr<GraphFormat> DetectFormat(std::string_view extension, std::string_view bytes) {

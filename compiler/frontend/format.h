@@ -1,6 +1,7 @@
 #ifndef KILN_COMPILER_FRONTEND_FORMAT_H_
 #define KILN_COMPILER_FRONTEND_FORMAT_H_
 
+#include <optional>
 #include <string_view>
 
 #include "absl/status/statusor.h"
@@ -11,8 +12,8 @@ namespace kiln {
 // The format that a file's extension, such as ".kiln", stands for; failing that, its content's.
 absl::StatusOr<GraphFormat> DetectFormat(std::string_view extension, std::string_view bytes);
 
-// Refuses the extensions of formats that Kiln knows of but cannot read.
-absl::Status CheckExtension(std::string_view extension);
+// The exported format that an extension stands for, if any.
+std::optional<ModelFormat> DetectModelFormat(std::string_view extension);
 
 std::string_view StripByteOrderMark(std::string_view text);
 

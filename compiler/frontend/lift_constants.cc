@@ -7,7 +7,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "compiler/frontend/load.h"
+#include "compiler/frontend/model.h"
 #include "compiler/ir/functionalize.h"
 #include "compiler/ir/op_table.h"
 

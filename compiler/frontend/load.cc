@@ -1,6 +1,7 @@
 #include "compiler/frontend/load.h"
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <variant>
 
@@ -8,11 +9,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/frontend/format.h"
-#include "compiler/frontend/proto_reader.h"
+#include "compiler/frontend/model_file.h"
 #include "compiler/frontend/read_file.h"
 #include "compiler/info/reader.h"
 #include "compiler/ir/rewrite.h"
-#include "compiler/ir/text.h"
 
 namespace kiln {
 namespace {
@@ -74,9 +74,30 @@ absl::StatusOr<Graph> LoadBodies(const Graph& graph, const std::filesystem::path
   });
 }
 
+absl::StatusOr<Model> RunImporter(ModelFile& file, ModelFormat format) {
+  switch (format) {
+    case ModelFormat::kMindIr:
+      return absl::UnimplementedError(".mindir files are not supported yet");
+
+    case ModelFormat::kOnnx:
+      return absl::UnimplementedError(".onnx files are not supported yet");
+  }
+  return absl::InvalidArgumentError("unknown model format");
+}
+
+absl::StatusOr<Model> Import(ModelFile& file, ModelFormat format) {
+  ABSL_ASSIGN_OR_RETURN(Model imported, RunImporter(file, format));
+  ABSL_ASSIGN_OR_RETURN(Model model, LiftConstants(std::move(imported.graph)));
+  model.weights.insert(model.weights.begin(), imported.weights.begin(), imported.weights.end());
+  return model;
+}
+
 absl::StatusOr<Model> Load(const std::filesystem::path& path) {
   const std::string extension = path.extension().string();
-  ABSL_RETURN_IF_ERROR(CheckExtension(extension));
+  if (const std::optional<ModelFormat> format = DetectModelFormat(extension)) {
+    ABSL_ASSIGN_OR_RETURN(ModelFile file, ModelFile::Open(path));
+    return Import(file, *format);
+  }
   ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxGraphBytes));
   ABSL_ASSIGN_OR_RETURN(const GraphFormat format, DetectFormat(extension, bytes));
   ABSL_ASSIGN_OR_RETURN(Graph graph, DecodeGraph(bytes, format));
@@ -91,22 +112,9 @@ absl::StatusOr<Model> Load(const std::filesystem::path& path) {
 
 }  // namespace
 
-absl::StatusOr<Graph> DecodeGraph(std::string_view bytes, GraphFormat format) {
-  if (bytes.size() > kMaxGraphBytes) return OverSizeLimit(kMaxGraphBytes);
-  const std::string_view text = StripByteOrderMark(bytes);
-  switch (format) {
-    case GraphFormat::kBinaryProto:
-      return ReadBinaryProto(bytes);
-    case GraphFormat::kTextProto:
-      return ReadTextProto(text);
-    case GraphFormat::kJsonProto:
-      return ReadJsonProto(text);
-    case GraphFormat::kIrText:
-      return ParseGraph(text);
-    case GraphFormat::kKernelInfo:
-      return ReadKernelInfo(text);
-  }
-  return absl::InvalidArgumentError("unknown graph format");
+absl::StatusOr<Model> DecodeModel(std::string_view bytes, ModelFormat format) {
+  ModelFile file(bytes);
+  return Import(file, format);
 }
 
 absl::StatusOr<Model> LoadModel(const std::filesystem::path& path) {

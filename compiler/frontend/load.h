@@ -4,29 +4,17 @@
 #include <cstdint>
 #include <filesystem>
 #include <string_view>
-#include <vector>
 
 #include "absl/status/statusor.h"
+#include "compiler/frontend/model.h"  // IWYU pragma: export
 #include "compiler/ir/graph.h"
-#include "tensor/tensor.h"
 
 namespace kiln {
 
-inline constexpr int64_t kMaxGraphBytes = int64_t{256} << 20;
-// Larger constants stay with the client, as weights do.
-inline constexpr int64_t kMaxInlineConstantBytes = 256;
-
 enum class GraphFormat : uint8_t { kBinaryProto, kTextProto, kJsonProto, kIrText, kKernelInfo };
 
-struct Model {
-  Graph graph;
-  // The values of the graph's last weights.size() inputs: the file's parameters and large
-  // constants.
-  std::vector<Tensor> weights;
-
-  // How many inputs the caller supplies.
-  int user_input_count() const { return graph.input_count - static_cast<int>(weights.size()); }
-};
+// The formats in which frameworks export a graph with its weights.
+enum class ModelFormat : uint8_t { kMindIr, kOnnx };
 
 // Reads a graph file of any format, and lifts its large constants. A Custom node without a body
 // gets that of the kernel-info file that its `info_path` names, relative to the graph's folder.
@@ -37,8 +25,9 @@ absl::StatusOr<Model> LoadModel(const std::filesystem::path& path);
 // for bytes from the network.
 absl::StatusOr<Graph> DecodeGraph(std::string_view bytes, GraphFormat format);
 
-// Turns constants above kMaxInlineConstantBytes into trailing inputs.
-absl::StatusOr<Model> LiftConstants(Graph graph);
+// Reads an exported model from memory, and lifts its large constants. It never opens a file, so
+// external weights are an error.
+absl::StatusOr<Model> DecodeModel(std::string_view bytes, ModelFormat format);
 
 }  // namespace kiln
 

@@ -76,7 +76,7 @@ TEST(LoadModel, NamesTheFileInErrors) {
   const std::string broken = Save("broken.kiln", "graph() {\n  ?");
   EXPECT_THAT(Error(broken), StartsWith(broken + ":2:"));
   EXPECT_THAT(Error("absent.kiln"), StartsWith("absent.kiln: cannot open"));
-  EXPECT_EQ(Error("net.ONNX"), "net.ONNX: .onnx files are not supported yet");
+  EXPECT_THAT(Error("absent.ONNX"), StartsWith("absent.ONNX: cannot open"));
   EXPECT_THAT(Error(Save("empty.pb", "")), HasSubstr("is empty"));
   EXPECT_THAT(Error(Save("bare.json", "{}")), HasSubstr("no inputs and no nodes"));
   EXPECT_THAT(Error(Save("other.pb", "\x08\x01")), HasSubstr("not a binary kiln.v1.Graph"));
