@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import fcntl
 import importlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -71,3 +72,4 @@ def main(pins: Path, prefix: Path) -> None:
 
 if __name__ == "__main__":
     main(Path(sys.argv[1]), Path(sys.argv[2]))
+    os._exit(0)  # Rattler's threads may still be running, and must not meet the interpreter's end.

@@ -21,6 +21,7 @@ def _conda_impl(ctx):
     prefix = ctx.path(toolchain)
     for tool in ["protoc", "grpc_cpp_plugin", "patchelf"]:
         ctx.symlink(prefix.get_child("bin", tool), tool)
+    ctx.file("prefix.bzl", "PREFIX = %r\n" % toolchain, executable = False)
     llvm_config = [prefix.get_child("bin", "llvm-config"), "--link-static", "--libs"]
     llvm = ctx.execute(llvm_config + ctx.attr.llvm_components)
     if llvm.return_code:
@@ -39,13 +40,13 @@ def _install(ctx, environment):
         fail(install.stderr)
     return install.stdout.strip()
 
-def _test_tools_impl(ctx):
-    prefix = _install(ctx, "test")
+def _tools_impl(ctx):
+    prefix = _install(ctx, ctx.attr.environment)
     for tool in ctx.attr.tools:
         ctx.symlink("%s/bin/%s" % (prefix, tool), tool)
     ctx.file("BUILD", "exports_files(%r)\n" % ctx.attr.tools)
 
-_test_tools = repository_rule(_test_tools_impl, attrs = {"tools": attr.string_list()})
+_tools = repository_rule(_tools_impl, attrs = {"environment": attr.string(), "tools": attr.string_list()})
 
 def _ascend_impl(ctx):
     prefix = _install(ctx, "ascend")
@@ -59,7 +60,7 @@ def _rules(names, body):
 
 # buildifier: disable=unnamed-macro
 def kiln_repositories():
-    """Declares @conda, @test_tools, @ascend, and stand-ins for the rule sets that Bazel would download."""
+    """Declares the environments' repositories, and stand-ins for the rule sets that Bazel would download."""
     _conda(name = "conda", llvm_components = [
         "aarch64codegen",
         "aarch64desc",
@@ -67,7 +68,8 @@ def kiln_repositories():
         "x86codegen",
         "x86desc",
     ])
-    _test_tools(name = "test_tools", tools = ["grpcurl", "python", "qemu-execve-aarch64", "valkey-server"])
+    _tools(name = "package_tools", environment = "package", tools = ["python"])
+    _tools(name = "test_tools", environment = "test", tools = ["grpcurl", "python", "qemu-execve-aarch64", "valkey-server"])
     _ascend(name = "ascend")
     _files(name = "rules_cc", files = {
         "cc/BUILD": "",

@@ -3,6 +3,8 @@ package(default_visibility = [
     "//tests:__subpackages__",
 ])
 
+exports_files(["attention_scores.kiln"])
+
 cc_library(
     name = "transformer",
     srcs = ["transformer.cc"],

@@ -140,6 +140,7 @@ cc_library(
         "//compiler/ir",
         "//process",
         "//process:command_line",
+        "//runtime:cgroup",
     ],
 )
 

@@ -18,6 +18,7 @@
 #include "compiler/ir/graph.h"
 #include "process/child_process.h"
 #include "process/command_line.h"
+#include "runtime/cgroup.h"
 #include "server/server.h"
 
 namespace kiln {
@@ -33,9 +34,11 @@ struct Configuration {
   Server::Options server;
 };
 
+// A container's CPU limit is a quota, which leaves all of the node's cores in the affinity mask.
 int AllowedCores() {
   cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  const int visible = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  return std::min<int64_t>(visible, ReadCgroupLimits().cpus);
 }
 
 std::string UserCacheDir() {

@@ -1,5 +1,7 @@
 # The kiln command: one library for each subcommand.
 
+load("//bazel:version.bzl", "VERSION")
+
 cc_library(
     name = "commands",
     hdrs = ["commands.h"],
@@ -21,6 +23,7 @@ cc_library(
 cc_library(
     name = "main",
     srcs = ["main.cc"],
+    local_defines = ['KILN_VERSION=\\"%s\\"' % VERSION],
     visibility = ["//:__pkg__"],
     deps = [
         ":commands",

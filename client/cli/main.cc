@@ -14,8 +14,6 @@
 namespace kiln {
 namespace {
 
-constexpr std::string_view kVersion = "0.1.0";
-
 struct Command {
   std::string_view name;
   const char* summary;
@@ -24,7 +22,7 @@ struct Command {
 
 constexpr Command kCommands[] = {
     {"compile", "Compile graphs into fused kernels", CompileCommand},
-    {"doctor", "Test the executor's devices against the numeric contract", DoctorCommand},
+    {"doctor", "Check the server, credentials, CPU, CANN and cache, and advise", DoctorCommand},
     {"explain", "Show how a graph is fused, and why", ExplainCommand},
     {"opt", "Run passes on a graph and print it as IR text", OptCommand},
     {"run", "Compile a graph and run it on the server's executor", RunCommand},
@@ -69,7 +67,7 @@ int Main(int argc, char** argv) {
     if (command.name == name) return Run(command, {argv + 2, argv + argc});
   }
   if (name == "--version") {
-    absl::PrintF("kiln %s\n", kVersion);
+    absl::PrintF("kiln %s\n", KILN_VERSION);
     return 0;
   }
   if (name == "--help" || name == "-h" || name == "help") {

@@ -1,0 +1,5 @@
+filegroup(
+    name = "tools",
+    srcs = glob(["*.py"]),
+    visibility = ["//visibility:public"],
+)
