@@ -174,10 +174,7 @@ std::variant<View, OpArgument> ReadArgument(const v1::AclnnStep::Argument& argum
                                             acl::Format format, const StepScope& scope) {
   if (argument.has_input()) return ReadView(argument.input(), format, false, scope);
   if (argument.has_output()) return ReadView(argument.output(), format, true, scope);
-  if (argument.has_integers()) return OpArgument(ToIntegers(argument.integers().values()));
-  if (argument.has_real()) return OpArgument(argument.real());
-  if (argument.has_text()) return OpArgument(argument.text());
-  return OpArgument(argument.has_flag() ? int64_t{argument.flag()} : argument.integer());
+  return OpArgument(argument.integer());
 }
 
 }  // namespace
@@ -216,16 +213,13 @@ absl::StatusOr<LoadedStep> LoadStep(const v1::ConvolutionStep& step, const StepS
 }
 
 absl::StatusOr<LoadedStep> LoadStep(const v1::AclnnStep& step, const StepScope& scope) {
-  const auto reals = std::ranges::count_if(step.arguments(), &v1::AclnnStep::Argument::has_real);
-  if (step.arguments_size() > kMaxOpArguments || reals > kMaxRealOpArguments) {
-    return absl::InvalidArgumentError(absl::StrCat(step.name(), " has more than the limit of ",
-                                                   kMaxOpArguments, " arguments, or of ",
-                                                   kMaxRealOpArguments, " real numbers"));
+  if (step.arguments_size() > kMaxOpArguments) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(step.name(), " has more than the limit of ", kMaxOpArguments, " arguments"));
   }
-  const acl::Format format = step.nchw() ? acl::Format::kNchw : acl::Format::kNd;
   std::vector<std::variant<View, OpArgument>> arguments;
   for (const auto& argument : step.arguments()) {
-    arguments.push_back(ReadArgument(argument, format, scope));
+    arguments.push_back(ReadArgument(argument, acl::Format::kNd, scope));
   }
   ABSL_ASSIGN_OR_RETURN(const OpCall op, FindOp(scope, step.name(), step.custom()));
   return [op, arguments, &machine = scope.machine](SizeEvaluator& sizes) -> Prepared {

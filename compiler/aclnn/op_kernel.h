@@ -1,4 +1,4 @@
-// Ascend kernels that are one call of an aclnn op, and so have no code: CANN's pooling ops, and the
+// Ascend kernels that are one call of an aclnn op, and so have no code: the
 // custom ops that a host's operator has installed.
 
 #ifndef KILN_COMPILER_ACLNN_OP_KERNEL_H_
@@ -22,7 +22,7 @@ absl::Status CheckVendorOp(const Node& node, Target target);
 
 // The op of a body that is one such call, and null for any other body.
 const Node* FindAclnnOp(const Graph& body, Target target);
-// "aclnnMaxPool", for a node that FindAclnnOp gave.
+// "aclnnAddCustom", for a node that FindAclnnOp gave.
 std::string AclnnName(const Node& op);
 // Requires a canonical body in which FindAclnnOp finds one.
 v1::Kernel CompileAclnnOp(const Graph& body, Target target);

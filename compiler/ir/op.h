@@ -56,8 +56,13 @@ enum class Op : uint8_t {
   kLogicalNot,
   kLogicalAnd,
   kLogicalOr,
-  kSelect,   // (bool condition, if true, if false)
-  kComplex,  // (float32 real, float32 imaginary)
+  kBitwiseAnd,
+  kBitwiseOr,
+  kBitwiseXor,
+  kLeftShift,   // a count that is negative, or the width or more, shifts every bit out
+  kRightShift,  // likewise; it repeats the sign of a signed type
+  kSelect,      // (bool condition, if true, if false)
+  kComplex,     // (float32 real, float32 imaginary)
   kCReal,
   kCImag,
 
@@ -70,6 +75,10 @@ enum class Op : uint8_t {
   // Other data movement.
   kConcat,  // {axis}
   kGather,  // (x, integer indices) {axis, batch_dims}
+  // (x, integer indices, updates) {axis, batch_dims, reduction}: x, with each update folded in, in
+  // order, at the place from which a Gather would have taken it.
+  kScatter,
+  kCumSum,  // {axis, exclusive, reverse}
 
   // Reductions {axis: ascending list, keep_dims}. The result has the operand's element type. The
   // builder spells out an empty `axis` as all axes, unless ReduceSum's `skip_mode` is set.
@@ -80,7 +89,13 @@ enum class Op : uint8_t {
 
   // Calls of the target's library.
   kMatMul,  // {transpose_a, transpose_b}: ranks of 2 or more; batch dimensions broadcast
-  kConv2D,  // (NCHW, OIHW) {stride: 2, dilation: 2, pad_list: top bottom left right, group}
+  // (NC..., OI...) {stride, dilation, pad_list: before and after each axis, group}, over 1 to 3
+  // spatial axes.
+  kConv2D,
+  kConv2DBackpropInput,   // (dy, filter) {shape, and those of Conv2D}
+  kConv2DBackpropFilter,  // (dy, image) {shape, and those of Conv2D}
+  kPool,                  // (NC...) {shape, reduction, kernel_size, strides, dilation, head}
+  kPoolGrad,              // (dy[, the image of a maximum]) {the same}
 
   // Tuples and side effects, which Functionalize removes.
   kMakeTuple,
@@ -102,7 +117,10 @@ constexpr bool IsElementwise(Op op) { return op >= Op::kCast && op <= Op::kCImag
 constexpr bool IsComparison(Op op) { return op >= Op::kEqual && op <= Op::kGreaterEqual; }
 constexpr bool IsView(Op op) { return op >= Op::kReshape && op <= Op::kSlice; }
 constexpr bool IsReduction(Op op) { return op >= Op::kReduceSum && op <= Op::kReduceMin; }
-constexpr bool IsLibraryCall(Op op) { return op == Op::kMatMul || op == Op::kConv2D; }
+constexpr bool IsLibraryCall(Op op) { return op >= Op::kMatMul && op <= Op::kPoolGrad; }
+constexpr bool IsBitwise(Op op) { return op >= Op::kBitwiseAnd && op <= Op::kRightShift; }
+constexpr bool IsConvolution(Op op) { return op >= Op::kConv2D && op <= Op::kConv2DBackpropFilter; }
+constexpr bool IsPooling(Op op) { return op == Op::kPool || op == Op::kPoolGrad; }
 
 }  // namespace kiln
 

@@ -207,7 +207,7 @@ absl::StatusOr<Graph> Legalize(const Graph& body, const Machine& machine) {
   }
   graph = RemoveDeadNodes(std::move(graph));
   for (const Node& node : graph.nodes) {
-    if (node.op == Op::kPlaceholder || node.op > Op::kConv2D ||
+    if (node.op == Op::kPlaceholder || node.op >= Op::kMakeTuple ||
         (node.op == Op::kConv2D && !LibraryTakes(node.dtype()))) {
       return absl::UnimplementedError(absl::StrCat("a kernel cannot compute a ", node.op_name(),
                                                    " of type ", node.type.ToString()));

@@ -14,6 +14,10 @@ std::vector<OpDef> ElementwisePrimitives();
 std::vector<OpDef> ShapePrimitives();
 std::vector<OpDef> StructurePrimitives();
 
+// Primitives, and the composites over them.
+std::vector<OpDef> ConvolutionOps();
+std::vector<OpDef> PoolingOps();
+
 // Composites.
 std::vector<OpDef> MathOps();
 std::vector<OpDef> ActivationOps();
@@ -21,7 +25,6 @@ std::vector<OpDef> ReshapingOps();
 std::vector<OpDef> IndexingOps();
 std::vector<OpDef> ReductionOps();
 std::vector<OpDef> NormalizationOps();
-std::vector<OpDef> PoolingOps();
 std::vector<OpDef> OptimizerOps();
 std::vector<OpDef> FallbackOps();
 std::vector<OpDef> DeviceFormatOps();

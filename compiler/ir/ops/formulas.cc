@@ -61,6 +61,23 @@ Value Pad(Value x, int axis, const Dim& head, const Dim& tail, double value) {
   return x.builder->Add(Op::kConcat, pieces, {{"axis", axis}});
 }
 
+Value ReplaceSlice(Value x, Value part, int axis, const Dim& begin, int64_t step) {
+  if (!x.ok() || !part.ok()) return {x.builder};
+  Builder& b = *x.builder;
+  const Dim size = part.shape()[axis], end = begin + size, length = x.shape()[axis];
+  if (step != 1) {
+    const Value place = Positions(b, {size}, 0);
+    return b.Add(Op::kScatter, {x, place * Count(place, step) + Count(place, begin), part},
+                 {{"axis", axis}});
+  }
+  b.RequireAtMost(0, begin);
+  b.RequireAtMost(end, length);
+  // The first piece is there even if it is empty, to have the part's type checked.
+  std::vector<Value> pieces = {SliceAxis(x, axis, 0, begin), part};
+  if (end != length) pieces.push_back(SliceAxis(x, axis, end, length - end));
+  return b.Add(Op::kConcat, pieces, {{"axis", axis}});
+}
+
 Value SwapWithLast(Value x, int axis) {
   if (axis >= x.rank() - 1) return x;
   Axes perm = AxisRange(0, x.rank());

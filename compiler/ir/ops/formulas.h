@@ -58,6 +58,8 @@ Value Filled(Value like, Shape shape, double value);
 Value Positions(Builder& b, const Shape& shape, int axis);
 Value SliceAxis(Value x, int axis, const Dim& begin, const Dim& size, int64_t step = 1);
 Value Pad(Value x, int axis, const Dim& head, const Dim& tail, double value);
+// x with `part`, of the same rank, in place of the slice that starts at `begin`.
+Value ReplaceSlice(Value x, Value part, int axis, const Dim& begin, int64_t step = 1);
 Value SwapWithLast(Value x, int axis);
 
 // The axes from `begin` up to `end`.

@@ -15,6 +15,10 @@ constexpr double kHuge = 1e9;
 Value Identity(Value x) { return x; }
 Value Square(Value x) { return x * x; }
 Value Reciprocal(Value x) { return 1 / x; }
+Value BitwiseNot(Value x) {
+  if (x.dtype() == DType::kBool) return Apply(Op::kLogicalNot, x);
+  return Apply(Op::kBitwiseXor, x, Cast(x.builder->Scalar(DType::kInt64, -1), x.dtype()));
+}
 Value OnesLike(Value x) { return Filled(x, x.shape(), 1); }
 Value ZerosLike(Value x) { return Filled(x, x.shape(), 0); }
 
@@ -122,6 +126,7 @@ std::vector<OpDef> MathOps() {
       Formula<Identity>("Identity", {"StopGradient"}),
       Formula<Square>("Square"),
       Formula<Reciprocal>("Reciprocal"),
+      Formula<BitwiseNot>("BitwiseNot", {"Invert"}),
       Formula<OnesLike>("OnesLike"),
       Formula<ZerosLike>("ZerosLike"),
       Formula<IsNan>("IsNan"),

@@ -1,12 +1,10 @@
 #ifndef KILN_COMPILER_IR_OPS_POOLING_H_
 #define KILN_COMPILER_IR_OPS_POOLING_H_
 
-#include <array>
 #include <cstdint>
+#include <vector>
 
-#include "absl/status/statusor.h"
-#include "compiler/ir/attributes.h"
-#include "tensor/tensor_type.h"
+#include "compiler/ir/builder.h"
 
 namespace kiln::ops {
 
@@ -15,16 +13,23 @@ struct PoolAxis {
   int axis = 0;
   int64_t size = 0;
   int64_t stride = 0;
-  // The padding before and after the image.
-  Dim head, tail;
+  int64_t dilation = 0;
+  // The image's size, and how far before its start the first window starts.
+  Dim length, head;
   // How many places the window takes.
   Dim count;
-};
-// Height, then width.
-using PoolWindow = std::array<PoolAxis, 2>;
 
-// From the attributes of a MaxPool or an AvgPool.
-absl::StatusOr<PoolWindow> ReadPoolWindow(const Shape& image, const Attributes& attributes);
+  Dim extent() const { return (Dim(size) - 1) * dilation + 1; }
+  // How far past the image's end the last window ends. Negative if it ends short of it.
+  Dim tail() const { return (count - 1) * stride + extent() - head - length; }
+};
+using PoolWindow = std::vector<PoolAxis>;
+
+// Of a Pool or a PoolGrad whose first operand has that shape.
+PoolWindow WindowOf(const Node& pooling, const Shape& operand);
+
+// A Pool or a PoolGrad as gathers, reductions and scatters, for where no library takes it.
+Value SpellOutPooling(const Node& pooling, absl::Span<const Value> operands);
 
 }  // namespace kiln::ops
 

@@ -1,4 +1,4 @@
-// Composites that reduce or scan.
+// Composites that reduce.
 
 #include "compiler/ir/ops/families.h"
 #include "compiler/ir/ops/formulas.h"
@@ -52,23 +52,6 @@ absl::StatusOr<Value> ArgExtremeWithValue(Builder& b, Operands x, const Attribut
   return FindExtreme<kOp>(b, x[0], attributes.Int("axis"), attributes.Bool("keep_dims"));
 }
 
-// Adds shifted copies at doubling distances, so the axis's size must be known.
-absl::StatusOr<Value> CumSum(Builder&, Operands x, const Attributes& attributes) {
-  ABSL_ASSIGN_OR_RETURN(const DType dtype, SharedDType(x, kNumbers));
-  ABSL_ASSIGN_OR_RETURN(const int axis, NormalAxis(attributes.Int("axis"), x[0].rank()));
-  if (!x[0].shape()[axis].is_constant())
-    return Invalid("the size of axis ", axis, " must be a number");
-  const int64_t size = x[0].shape()[axis].constant();
-  const auto shifted = [&](Value v, int64_t by) {
-    return attributes.Bool("reverse") ? Pad(SliceAxis(v, axis, by, size - by), axis, 0, by, 0)
-                                      : Pad(SliceAxis(v, axis, 0, size - by), axis, by, 0, 0);
-  };
-  Value sums = Wide(x[0]);
-  if (attributes.Bool("exclusive") && size > 0) sums = shifted(sums, 1);
-  for (uint64_t distance = 1; distance < size; distance *= 2) sums = sums + shifted(sums, distance);
-  return Cast(sums, dtype);
-}
-
 OpDef Reduction(std::string_view name, Expansion expand, std::vector<AttributeDef> attributes) {
   return Composite(name, 1, FusionClass::kReduction, expand, std::move(attributes));
 }
@@ -89,9 +72,6 @@ std::vector<OpDef> ReductionOps() {
       Reduction("Argmin", ArgExtreme<Op::kReduceMin>, arg),
       Reduction("ArgMaxWithValue", ArgExtremeWithValue<Op::kReduceMax>, with_value),
       Reduction("ArgMinWithValue", ArgExtremeWithValue<Op::kReduceMin>, with_value),
-      Composite(
-          "CumSum", 1, FusionClass::kMovement, CumSum,
-          {{"axis", kInt, 0, 1}, {"exclusive", kBool, false, 2}, {"reverse", kBool, false, 3}}),
   };
 }
 

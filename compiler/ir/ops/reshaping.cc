@@ -1,6 +1,7 @@
 // Composites that reshape, repeat, pad and cut.
 
 #include <algorithm>
+#include <string>
 
 #include "compiler/ir/ops/families.h"
 #include "compiler/ir/ops/formulas.h"
@@ -71,6 +72,56 @@ absl::StatusOr<Value> PadAkg(Builder& b, Operands x, const Attributes& attribute
   return padded;
 }
 
+Value PadWith(Value x, int axis, const Dim& head, const Dim& tail, Value fill) {
+  std::vector<Value> pieces;
+  for (const Dim& size : {head, tail}) {
+    Shape shape = x.shape();
+    shape[axis] = size;
+    if (size != 0) pieces.push_back(BroadcastTo(fill, shape));
+  }
+  pieces.insert(pieces.begin() + (head != 0), x);
+  return x.builder->Add(Op::kConcat, pieces, {{"axis", axis}});
+}
+
+// Margins that repeat x's own elements, however many times over.
+Value PadFromInside(Value x, int axis, const Dim& head, const Dim& tail, std::string_view mode) {
+  const Dim size = x.shape()[axis];
+  Value from = Positions(*x.builder, {head + size + tail}, 0);
+  from = from - Count(from, head);
+  if (mode == "edge") from = Minimum(Maximum(from, 0), Count(from, size - 1));
+  if (mode == "wrap") from = Apply(Op::kFloorMod, from, Count(from, size));
+  if (mode == "reflect") {
+    const Value period = Count(from, 2 * size - 2), phase = Apply(Op::kFloorMod, from, period);
+    from = Minimum(phase, period - phase);
+  }
+  return x.builder->Add(Op::kGather, {x, from}, {{"axis", axis}});
+}
+
+// Negative margins are cut off first.
+absl::StatusOr<Value> PadOrCrop(Builder&, Operands x, const Attributes& attributes) {
+  const Shape &head = attributes.Dims("head"), &tail = attributes.Dims("tail");
+  if (head.size() != x[0].rank() || tail.size() != x[0].rank()) {
+    return Invalid("head and tail must have ", x[0].rank(), " entries each");
+  }
+  const std::string& mode = attributes.Text("mode");
+  if (mode != "constant" && mode != "reflect" && mode != "edge" && mode != "wrap") {
+    return Invalid("mode must be constant, reflect, edge or wrap");
+  }
+  ABSL_RETURN_IF_ERROR(SharedDType(x).status());
+  const Value fill = x.size() == 2 ? Reshape(x[1], {}) : Term(0.0).Beside(x[0]);
+  Value result = x[0];
+  for (int axis = x[0].rank() - 1; axis >= 0 && result.ok(); --axis) {
+    const Dim before = Max(head[axis], 0), after = Max(tail[axis], 0);
+    const Dim kept = result.shape()[axis] + (head[axis] - before) + (tail[axis] - after);
+    if ((-1 - kept).IsProvablyNonNegative()) return Invalid("crops more than axis ", axis, " has");
+    result = SliceAxis(result, axis, before - head[axis], kept);
+    if (!result.ok() || (before == 0 && after == 0)) continue;
+    result = mode == "constant" ? PadWith(result, axis, before, after, fill)
+                                : PadFromInside(result, axis, before, after, mode);
+  }
+  return result;
+}
+
 absl::StatusOr<Value> UnPadAkg(Builder& b, Operands x, const Attributes& attributes) {
   ABSL_ASSIGN_OR_RETURN(const Shape tail, Margins(b, x[0], attributes, "tail"));
   Shape size = x[0].shape();
@@ -93,10 +144,33 @@ Dim ClampBound(const Dim& bound, const Dim& extent, const Dim& lowest, const Dim
 // Reads the entries of a StridedSlice as NumPy reads the parts of an index.
 class SliceReader {
  public:
-  SliceReader(Value x, const Attributes& attributes)
-      : x_(x), from_(x.shape()), attributes_(attributes) {}
+  SliceReader(Shape from, const Attributes& attributes)
+      : from_(std::move(from)), attributes_(attributes) {}
 
-  absl::StatusOr<Value> Run() && {
+  absl::StatusOr<Value> Cut(Value x) && {
+    ABSL_RETURN_IF_ERROR(Read());
+    return Reshape(
+        x.builder->Add(Op::kSlice, {x}, {{"begin", begin_}, {"size", size_}, {"step", step_}}),
+        result_);
+  }
+
+  // The transpose of Cut: zeros, with `part` where the cut is.
+  absl::StatusOr<Value> Embed(Value part) && {
+    ABSL_RETURN_IF_ERROR(Read());
+    ABSL_RETURN_IF_ERROR(CheckSameShape(*part.builder, part.shape(), result_));
+    part = Reshape(part, size_);
+    Shape shape = size_;
+    for (int axis = std::ssize(from_) - 1; axis >= 0; --axis) {
+      if (begin_[axis] == 0 && size_[axis] == from_[axis] && step_[axis] == 1) continue;
+      shape[axis] = from_[axis];
+      part = ReplaceSlice(Filled(part, shape, 0), part, axis, begin_[axis], step_[axis].constant());
+    }
+    return part;
+  }
+
+ private:
+  absl::Status Read() {
+    const int rank = from_.size();
     const int entries = attributes_.Dims("begin").size();
     if (entries != attributes_.Dims("end").size() ||
         entries != attributes_.Dims("strides").size() || entries > 2 * kMaxRank) {
@@ -108,15 +182,12 @@ class SliceReader {
       named += !Has("ellipsis_mask", i) && !Has("new_axis_mask", i);
     }
     if (ellipses > 1) return Invalid("ellipsis_mask has more than one bit set");
-    if (named > x_.rank()) return Invalid("cuts ", named, " axes of ", ToString(from_));
-    for (int i = 0; i < entries; ++i) ABSL_RETURN_IF_ERROR(ReadEntry(i, x_.rank() - named));
+    if (named > rank) return Invalid("cuts ", named, " axes of ", ToString(from_));
+    for (int i = 0; i < entries; ++i) ABSL_RETURN_IF_ERROR(ReadEntry(i, rank - named));
     TakeWhole(from_.size() - size_.size());
-    const Value cut =
-        x_.builder->Add(Op::kSlice, {x_}, {{"begin", begin_}, {"size", size_}, {"step", step_}});
-    return Reshape(cut, result_);
+    return absl::OkStatus();
   }
 
- private:
   bool Has(std::string_view mask, int entry) const { return attributes_.Int(mask) >> entry & 1; }
 
   void Take(const Dim& begin, const Dim& size, int64_t step) {
@@ -161,14 +232,37 @@ class SliceReader {
     Take(begin, CeilDiv(Max((end - begin) * sign, 0), step * sign), step);
   }
 
-  const Value x_;
   const Shape from_;
   const Attributes& attributes_;
   Shape begin_, size_, step_, result_;
 };
 
 absl::StatusOr<Value> StridedSlice(Builder&, Operands x, const Attributes& attributes) {
-  return SliceReader(x[0], attributes).Run();
+  return SliceReader(x[0].shape(), attributes).Cut(x[0]);
+}
+
+absl::StatusOr<Value> StridedSliceGrad(Builder&, Operands x, const Attributes& attributes) {
+  return SliceReader(attributes.Dims("shape"), attributes).Embed(x[0]);
+}
+
+absl::StatusOr<Value> SliceScatter(Builder&, Operands x, const Attributes& attributes) {
+  ABSL_ASSIGN_OR_RETURN(const int axis, NormalAxis(attributes.Int("axis"), x[0].rank()));
+  if (x[1].rank() != x[0].rank()) return Invalid("the slice must have rank ", x[0].rank());
+  if (attributes.Dims("begin").size() != 1) return Invalid("begin must be one size");
+  if (attributes.Int("step") == 0) return Invalid("the step is zero");
+  const Dim length = x[0].shape()[axis];
+  return ReplaceSlice(x[0], x[1], axis, ClampBound(attributes.Dims("begin")[0], length, 0, length),
+                      attributes.Int("step"));
+}
+
+// Recent MindSpore passes them as operands, from position `first` on.
+std::vector<AttributeDef> SliceOptions(int first) {
+  std::vector<AttributeDef> options = {{"begin", kDims},           {"end", kDims},
+                                       {"strides", kInts},         {"begin_mask", kInt, 0},
+                                       {"end_mask", kInt, 0},      {"ellipsis_mask", kInt, 0},
+                                       {"new_axis_mask", kInt, 0}, {"shrink_axis_mask", kInt, 0}};
+  for (AttributeDef& option : options) option.operand = first++;
+  return options;
 }
 
 absl::StatusOr<Value> Pieces(Builder& b, Value x, int axis, const Shape& sizes) {
@@ -205,6 +299,8 @@ OpDef View(std::string_view name, Expansion expand, std::vector<AttributeDef> at
 }  // namespace
 
 std::vector<OpDef> ReshapingOps() {
+  std::vector<AttributeDef> slice_gradient = SliceOptions(2);
+  slice_gradient.push_back({"shape", kDims, kRequired, 1});
   return {
       View("ExpandDims", ExpandDims, {{"axis", kInts, kRequired, 1}}),
       View("Squeeze", Squeeze, {{"axis", kInts, Shape(), 1}}),
@@ -213,15 +309,12 @@ std::vector<OpDef> ReshapingOps() {
       Composite("PadAkg", 1, FusionClass::kMovement, PadAkg,
                 {{"head", kDims}, {"tail", kDims}, {"pad_val", kReal, 0.0}}),
       View("UnPadAkg", UnPadAkg, {{"tail", kDims}}),
-      View("StridedSlice", StridedSlice,
-           {{"begin", kDims, kRequired, 1},
-            {"end", kDims, kRequired, 2},
-            {"strides", kInts, kRequired, 3},
-            {"begin_mask", kInt, 0, 4},
-            {"end_mask", kInt, 0, 5},
-            {"ellipsis_mask", kInt, 0, 6},
-            {"new_axis_mask", kInt, 0, 7},
-            {"shrink_axis_mask", kInt, 0, 8}}),
+      Composite("Pad", {1, 2}, FusionClass::kMovement, PadOrCrop,
+                {{"head", kDims}, {"tail", kDims}, {"mode", kText, "constant"}}),
+      View("StridedSlice", StridedSlice, SliceOptions(1)),
+      Composite("StridedSliceGrad", 1, FusionClass::kMovement, StridedSliceGrad, slice_gradient),
+      Composite("SliceScatter", 2, FusionClass::kMovement, SliceScatter,
+                {{"axis", kInt, 0}, {"begin", kDims, Shape{0}}, {"step", kInt, 1}}),
       View("Split", Split, {{"axis", kInt, 0, 1}, {"output_num", kInt, 1, 2}}),
       View("SplitWithSize", SplitWithSize, {{"sizes", kDims, kRequired, 1}, {"axis", kInt, 0, 2}}),
   };

@@ -37,6 +37,37 @@ absl::StatusOr<std::vector<int64_t>> NormalAxes(std::vector<int64_t> axes, int r
   return axes;
 }
 
+absl::StatusOr<int> SpatialRank(const Shape& image) {
+  if (image.size() >= 3 && image.size() <= 5) return image.size() - 2;
+  return Invalid("an image must have rank 3, 4 or 5, unlike ", ToString(image));
+}
+
+absl::StatusOr<std::vector<int64_t>> SpatialInts(const Attributes& attributes,
+                                                 std::string_view name, int rank) {
+  std::vector<int64_t> values = attributes.Ints(name);
+  if (values.size() == 1) values = std::vector(rank, values[0]);
+  if (values.size() == rank + 2 && values[0] == 1 && values[1] == 1) {
+    values.erase(values.begin(), values.begin() + 2);
+  }
+  if (values.size() == rank && std::ranges::min(values) >= 1) return values;
+  return Invalid(name, " must be a positive number for each of ", rank, " spatial axes");
+}
+
+absl::StatusOr<Shape> PadList(const Attributes& attributes, int rank) {
+  const Shape& sizes = attributes.Dims("pad_list");
+  if (sizes.size() == 1) return Shape(2 * rank, sizes[0]);
+  if (sizes.size() == 2 * rank) return sizes;
+  return Invalid("pad_list must have ", 2 * rank, " entries");
+}
+
+// Builder refuses negative constants by itself.
+Type Sized(Builder& b, DType dtype, Shape shape) {
+  for (const Dim& dim : shape) {
+    if (!dim.is_constant() && !dim.IsProvablyNonNegative()) b.RequireAtMost(0, dim);
+  }
+  return Type::Of({dtype, std::move(shape)});
+}
+
 bool NeverEqual(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) return a != b;
   return (a - b - 1).IsProvablyNonNegative() || (b - a - 1).IsProvablyNonNegative();

@@ -35,6 +35,17 @@ absl::StatusOr<int> NormalAxis(int64_t axis, int rank);
 // Distinct and ascending. No axes means all of them.
 absl::StatusOr<std::vector<int64_t>> NormalAxes(std::vector<int64_t> axes, int rank);
 
+// How many axes of an image follow its batch and channels: 1 to 3.
+absl::StatusOr<int> SpatialRank(const Shape& image);
+// A positive number for each spatial axis. One number stands for all, and MindSpore puts two ones
+// in front.
+absl::StatusOr<std::vector<int64_t>> SpatialInts(const Attributes& attributes,
+                                                 std::string_view name, int rank);
+// The attribute `pad_list`: the sizes before and after each spatial axis. One stands for all.
+absl::StatusOr<Shape> PadList(const Attributes& attributes, int rank);
+
+// A tensor type, with the constraints that none of its sizes is negative.
+Type Sized(Builder& b, DType dtype, Shape shape);
 // True only if no values of the symbols make the two equal.
 bool NeverEqual(const Dim& a, const Dim& b);
 // Records the constraints that make the shapes equal.

@@ -1,6 +1,8 @@
-// Views, data movement, reductions and library calls.
+// Views, data movement, reductions and the matrix product.
 
 #include <algorithm>
+#include <string>
+#include <string_view>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -9,14 +11,6 @@
 
 namespace kiln::ops {
 namespace {
-
-// Builder refuses negative constants by itself.
-Type Sized(Builder& b, DType dtype, Shape shape) {
-  for (const Dim& dim : shape) {
-    if (!dim.is_constant() && !dim.IsProvablyNonNegative()) b.RequireAtMost(0, dim);
-  }
-  return Type::Of({dtype, std::move(shape)});
-}
 
 absl::StatusOr<Type> IotaType(Builder& b, Operands, Attributes& attributes) {
   const Shape shape = attributes.Dims("shape");
@@ -142,6 +136,27 @@ absl::StatusOr<Type> GatherType(Builder& b, Operands x, Attributes& attributes) 
   return Type::Of({x[0].dtype(), std::move(shape)});
 }
 
+absl::StatusOr<Type> ScatterType(Builder& b, Operands x, Attributes& attributes) {
+  ABSL_ASSIGN_OR_RETURN(const DType dtype, SharedDType({x[0], x[2]}, kReals | kBools));
+  constexpr std::string_view kReductions[] = {"overwrite", "add", "mul", "max", "min"};
+  const std::string reduction = attributes.Text("reduction");
+  if (std::ranges::count(kReductions, reduction) == 0) {
+    return Invalid("reduction must be overwrite, add, mul, max or min");
+  }
+  if (dtype == DType::kBool && reduction == "add") attributes.Set("reduction", "max");
+  if (dtype == DType::kBool && reduction == "mul") attributes.Set("reduction", "min");
+  ABSL_ASSIGN_OR_RETURN(const Type gathered, GatherType(b, x, attributes));
+  ABSL_RETURN_IF_ERROR(CheckSameShape(b, x[2].shape(), gathered.tensor.shape));
+  return x[0].node().type;
+}
+
+absl::StatusOr<Type> CumSumType(Builder&, Operands x, Attributes& attributes) {
+  ABSL_RETURN_IF_ERROR(SharedDType(x, kNumbers).status());
+  ABSL_ASSIGN_OR_RETURN(const int64_t axis, NormalAxis(attributes.Int("axis"), x[0].rank()));
+  attributes.Set("axis", axis);
+  return x[0].node().type;
+}
+
 template <DTypeSet kAllowed>
 absl::StatusOr<Type> ReductionType(Builder&, Operands x, Attributes& attributes) {
   ABSL_ASSIGN_OR_RETURN(const DType dtype, SharedDType(x, kAllowed));
@@ -178,49 +193,6 @@ absl::StatusOr<Type> MatMulType(Builder& b, Operands x, Attributes& attributes) 
   return Type::Of({dtype, std::move(shape)});
 }
 
-// MindSpore gives one number, two, or four of which the last two count.
-absl::Status KeepSpatialPair(Attributes& attributes, std::string_view name) {
-  std::vector<int64_t> values = attributes.Ints(name);
-  if (values.size() == 1) values.push_back(values[0]);
-  if (values.size() == 4) values.erase(values.begin(), values.begin() + 2);
-  if (values.size() != 2 || std::ranges::min(values) < 1) {
-    return Invalid(name, " must be two positive numbers");
-  }
-  attributes.Set(name, IntsAttribute(values));
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Type> Conv2DType(Builder& b, Operands x, Attributes& attributes) {
-  ABSL_ASSIGN_OR_RETURN(const DType dtype, SharedDType(x, kFloats));
-  if (x[0].rank() != 4 || x[1].rank() != 4) return Invalid("operands must have rank 4");
-  ABSL_RETURN_IF_ERROR(KeepSpatialPair(attributes, "stride"));
-  ABSL_RETURN_IF_ERROR(KeepSpatialPair(attributes, "dilation"));
-  const Shape &image = x[0].node().shape(), &filter = x[1].node().shape();
-  const Shape& pad = attributes.Dims("pad_list");
-  if (pad.size() != 4 || !std::ranges::all_of(pad, &Dim::IsProvablyNonNegative)) {
-    return Invalid("pad_list must be four numbers, none negative");
-  }
-  const int64_t group = attributes.Int("group");
-  if (group < 1 || NeverEqual(image[1], filter[1] * group) ||
-      NeverEqual(filter[0], FloorDiv(filter[0], group) * group)) {
-    return Invalid("the channels of ", ToString(image), " and ", ToString(filter), " do not make ",
-                   group, " groups");
-  }
-  b.RequireEqual(image[1], filter[1] * group);
-  b.RequireEqual(filter[0], FloorDiv(filter[0], group) * group);
-  Shape shape = {image[0], filter[0]};
-  for (const int i : {0, 1}) {
-    const Dim window = (filter[2 + i] - 1) * attributes.Dims("dilation")[i] + 1;
-    const Dim padded = image[2 + i] + pad[2 * i] + pad[2 * i + 1];
-    if (filter[2 + i] == 0 || (window - padded - 1).IsProvablyNonNegative()) {
-      return Invalid("filter ", ToString(filter), " does not fit image ", ToString(image));
-    }
-    b.RequireAtMost(window, padded);
-    shape.push_back(FloorDiv(padded - window, attributes.Dims("stride")[i]) + 1);
-  }
-  return Type::Of({dtype, std::move(shape)});
-}
-
 }  // namespace
 
 std::vector<OpDef> ShapePrimitives() {
@@ -245,6 +217,11 @@ std::vector<OpDef> ShapePrimitives() {
                 {{"axis", kInt, 0, 1}}),
       Primitive("Gather", Op::kGather, 2, kMovement, GatherType,
                 {{"axis", kInt, 0, 2}, {"batch_dims", kInt, 0, 3}}, {"GatherV2"}),
+      Primitive("Scatter", Op::kScatter, 3, kMovement, ScatterType,
+                {{"axis", kInt, 0}, {"batch_dims", kInt, 0}, {"reduction", kText, "overwrite"}}),
+      Primitive(
+          "CumSum", Op::kCumSum, 1, kMovement, CumSumType,
+          {{"axis", kInt, 0, 1}, {"exclusive", kBool, false, 2}, {"reverse", kBool, false, 3}}),
       Primitive("ReduceSum", Op::kReduceSum, 1, kReduction, ReductionType<kNumbers>,
                 {axes, keep_dims, {"skip_mode", kBool, false, 3}}),
       Primitive("ReduceProd", Op::kReduceProd, 1, kReduction, ReductionType<kReals>,
@@ -256,11 +233,6 @@ std::vector<OpDef> ShapePrimitives() {
       Primitive("MatMul", Op::kMatMul, 2, kLibrary, MatMulType,
                 {{"transpose_a", kBool, false, 2}, {"transpose_b", kBool, false, 3}},
                 {"BatchMatMul"}),
-      Primitive("Conv2D", Op::kConv2D, 2, kLibrary, Conv2DType,
-                {{"stride", kInts, Shape(2, 1)},
-                 {"dilation", kInts, Shape(2, 1)},
-                 {"pad_list", kInts, Shape(4, 0)},
-                 {"group", kInt, 1}}),
   };
 }
 
