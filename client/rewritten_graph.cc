@@ -32,14 +32,7 @@ class Restorer {
         planned.outputs.size() != source_.outputs.size()) {
       return absl::InternalError("the server's graph does not have the model's inputs and outputs");
     }
-    std::vector<Value> values;
-    for (NodeId id = 0; id < compiled_.model.user_input_count(); ++id) {
-      values.push_back(b_.Input(source_[id].name, source_[id].type.tensor));
-    }
-    for (const Tensor& constant : compiled_.model.weights) {
-      values.push_back(b_.Constant(constant));
-      b_.SetName(values.back(), source_[values.size() - 1].name);
-    }
+    ABSL_ASSIGN_OR_RETURN(std::vector<Value> values, RestoreInputs());
     for (const auto& [left, right] : source_.constraints) b_.RequireEqual(left, right);
     for (const auto& [left, right] : planned.constraints)
       b_.RequireEqual(Rename(left), Rename(right));
@@ -56,6 +49,26 @@ class Restorer {
   }
 
  private:
+  // Weights become constants again, but for those that the graph updates.
+  absl::StatusOr<std::vector<Value>> RestoreInputs() {
+    const int first_weight = compiled_.model.user_input_count();
+    std::vector<bool> is_input(source_.input_count);
+    std::fill_n(is_input.begin(), first_weight, true);
+    for (const Graph::Update& update : source_.updates) is_input[update.input] = true;
+
+    std::vector<Value> values(source_.input_count);
+    for (NodeId id = 0; id < source_.input_count; ++id) {
+      if (is_input[id]) values[id] = b_.Input(source_[id].name, source_[id].type.tensor);
+    }
+    for (NodeId id = first_weight; id < source_.input_count; ++id) {
+      if (is_input[id]) continue;
+      ABSL_ASSIGN_OR_RETURN(Tensor value, compiled_.model.weights[id - first_weight].Dense());
+      values[id] = b_.Constant(std::move(value));
+      b_.SetName(values[id], source_[id].name);
+    }
+    return values;
+  }
+
   Dim Rename(const Dim& dim) const {
     const std::vector<std::string>& names = compiled_.canonical.source_symbols;
     return dim.Substitute([&](std::string_view symbol) {

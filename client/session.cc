@@ -173,10 +173,11 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(Connection& connection,
   ABSL_RETURN_IF_ERROR(session->stream_->Send(request));
   ABSL_RETURN_IF_ERROR(session->stream_->Receive().status());
 
-  int input = program.model.user_input_count();
-  for (const Tensor& constant : program.model.weights) {
-    session->constant_types_.push_back(constant.type());
-    ABSL_RETURN_IF_ERROR(session->Upload(input++, constant));
+  int input = session->first_weight_ = program.model.user_input_count();
+  for (const Weight& weight : program.model.weights) {
+    session->weight_types_.push_back(weight.type());
+    ABSL_ASSIGN_OR_RETURN(const Tensor value, weight.Dense());
+    ABSL_RETURN_IF_ERROR(session->Upload(input++, value));
   }
   return session;
 }
@@ -185,7 +186,7 @@ absl::StatusOr<Session::Needs> Session::Prepare(std::span<const TensorType> inpu
   v1::SessionRequest request;
   v1::SessionRequest::Prepare& prepare = *request.mutable_prepare();
   for (const TensorType& type : inputs) ToProto(type, prepare.add_inputs());
-  for (const TensorType& type : constant_types_) ToProto(type, prepare.add_inputs());
+  for (const TensorType& type : weight_types_) ToProto(type, prepare.add_inputs());
   ABSL_RETURN_IF_ERROR(stream_->Send(request));
   ABSL_ASSIGN_OR_RETURN(const v1::SessionResponse* response, stream_->Receive());
   Needs needs{.workspace_bytes = response->prepared().workspace_bytes()};
@@ -205,6 +206,23 @@ absl::StatusOr<Session::Results> Session::Launch(int repeat, Download download) 
   launch.set_repeat(repeat);
   launch.set_download(static_cast<v1::SessionRequest::Launch::Download>(download));
   stream_->MoveUnsentChunks(*launch.mutable_inputs());
+  return Exchange(request);
+}
+
+absl::StatusOr<Tensor> Session::ReadWeight(int index) {
+  if (static_cast<size_t>(index) >= weight_types_.size()) {
+    return absl::InvalidArgumentError(absl::StrCat("there is no weight ", index));
+  }
+  v1::SessionRequest request;
+  stream_->MoveUnsentChunks(*request.mutable_upload()->mutable_inputs());
+  ABSL_RETURN_IF_ERROR(stream_->Send(request));
+  request.mutable_read()->set_input(first_weight_ + index);
+  ABSL_ASSIGN_OR_RETURN(const Results results, Exchange(request));
+  if (results.updated_inputs.size() != 1) return BadAnswer();
+  return results.updated_inputs.begin()->second;
+}
+
+absl::StatusOr<Session::Results> Session::Exchange(const v1::SessionRequest& request) {
   ABSL_RETURN_IF_ERROR(stream_->Send(request));
 
   // After a failure here the answer is still read to its end, so that the session stays in step.

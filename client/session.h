@@ -15,6 +15,9 @@
 #include "tensor/tensor.h"
 
 namespace kiln {
+namespace v1 {
+class SessionRequest;
+}
 
 struct ExecutorTargets {
   // Exact names. The fastest CPU target is first.
@@ -31,7 +34,7 @@ absl::StatusOr<std::string> ChooseExecutorTarget(Connection& connection, std::st
                                                  absl::Duration timeout = absl::InfiniteDuration());
 
 // A program on the server's executor, with the inputs that have been uploaded for it. Inputs are
-// numbered as the model's are; the session itself supplies the model's constants.
+// numbered as the model's are; the session itself supplies the model's weights.
 //
 // Wrong shapes, a missing input and an index out of range leave the session usable. If it ends, as
 // when its process dies, every later call gives the same error. Not thread-safe, except Cancel.
@@ -66,6 +69,8 @@ class Session {
   // Launches `repeat` times. Inputs that the program overwrites keep their new values.
   absl::StatusOr<Results> Launch(int repeat = 1,
                                  Download download = Download::kOutputsAndUpdatedInputs);
+  // The present value of Model::weights[index].
+  absl::StatusOr<Tensor> ReadWeight(int index);
 
   // Ends the session, and any call that is waiting.
   void Cancel();
@@ -75,8 +80,12 @@ class Session {
 
   explicit Session(std::unique_ptr<Stream> stream);
 
+  // Sends a launch or a read, and gathers its answer.
+  absl::StatusOr<Results> Exchange(const v1::SessionRequest& request);
+
   std::unique_ptr<Stream> stream_;
-  std::vector<TensorType> constant_types_;
+  int first_weight_ = 0;
+  std::vector<TensorType> weight_types_;
 };
 
 }  // namespace kiln

@@ -10,6 +10,7 @@ cc_library(
 cc_library(
     name = "runtime",
     srcs = [
+        "launcher.cc",
         "loaded_program.cc",
         "prepared_program.cc",
         "signature.cc",
@@ -18,6 +19,7 @@ cc_library(
     ],
     hdrs = [
         "device.h",
+        "launcher.h",
         "loaded_program.h",
         "prepared_program.h",
         "signature.h",
@@ -29,6 +31,7 @@ cc_library(
         "//proto:program",
         "//tensor",
         "//tensor:tensor_proto",
+        "//tensor:weight",
     ],
 )
 

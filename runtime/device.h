@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "tensor/weight.h"
 
 namespace kiln {
 namespace v1 {
@@ -23,6 +24,8 @@ class PreparedKernel {
   virtual ~PreparedKernel() = default;
 
   virtual int64_t workspace_bytes() const = 0;
+  // If not null, the kernel takes its packable input in this layout.
+  virtual std::shared_ptr<const PackedLayout> packed_layout() const { return nullptr; }
   // Queues the kernel. `buffers` holds the device addresses of its inputs, then of its outputs.
   virtual absl::Status Launch(std::span<void* const> buffers, std::byte* workspace) const = 0;
 };
@@ -34,6 +37,14 @@ class LoadedKernel {
   // Does all the work that depends on the values of the kernel's symbols but not on addresses.
   virtual absl::StatusOr<std::unique_ptr<PreparedKernel>> Prepare(
       std::span<const int64_t> symbols) const = 0;
+
+  // The input that a library would read faster in a layout of its own, or -1.
+  virtual int packable_input() const { return -1; }
+  // As Prepare, for when that input never changes, and so can be packed once.
+  virtual absl::StatusOr<std::unique_ptr<PreparedKernel>> PrepareForWeight(
+      std::span<const int64_t> symbols) const {
+    return Prepare(symbols);
+  }
 };
 
 // Memory, and one queue whose work runs in order. Work may finish, and report its failure, as late

@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "proto/program.pb.h"
+#include "runtime/launcher.h"
 
 namespace kiln {
 namespace {
@@ -56,40 +58,42 @@ absl::Status ReadLaunches(const v1::Program& program, std::span<const v1::Kernel
   return parser.status();
 }
 
-// `tensors` are the inputs, then the outputs.
-absl::Status LaunchOnCopies(const ProgramImage& program, const PreparedProgram& prepared,
-                            std::span<const Tensor> tensors, std::span<std::byte> workspace) {
-  Device& device = *program.device;
-  const size_t input_count = program.signature.inputs.size();
-  std::vector<std::shared_ptr<std::byte>> copies;
-  std::vector<void*> buffers;
-  for (const Tensor& tensor : tensors) {
-    ABSL_ASSIGN_OR_RETURN(copies.emplace_back(), device.Allocate(tensor.byte_size()));
-    buffers.push_back(copies.back().get());
-    if (buffers.size() > input_count) continue;
-    ABSL_RETURN_IF_ERROR(device.CopyToDevice(buffers.back(), tensor.data(), tensor.byte_size()));
+absl::Status BindWeights(std::span<const Weight> weights, ProgramImage& loaded) {
+  Device& device = *loaded.device;
+  const Signature& signature = loaded.signature;
+  if (weights.size() > signature.inputs.size()) {
+    return absl::InvalidArgumentError("there are more weights than inputs");
   }
-  ABSL_RETURN_IF_ERROR(prepared.Launch(buffers, workspace));
-  std::vector<int> written = program.signature.updated_inputs;
-  for (size_t i = input_count; i < tensors.size(); ++i) written.push_back(i);
-  for (const int i : written) {
-    ABSL_RETURN_IF_ERROR(device.CopyToHost(tensors[i].data(), buffers[i], tensors[i].byte_size()));
+  std::vector<bool> updated(signature.inputs.size());
+  for (const int input : signature.updated_inputs) updated[input] = true;
+
+  int input = signature.inputs.size() - weights.size();
+  for (const Weight& weight : weights) {
+    if (weight.type() != signature.inputs[input]) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          signature.DescribeBuffer(input), " cannot take a ", weight.type().ToString(), " weight"));
+    }
+    const bool is_state = updated[input++];
+    if (is_state && !loaded.state_mutex) loaded.state_mutex = std::make_unique<absl::Mutex>();
+    if (!is_state && device.addresses_host_memory()) {
+      loaded.weights.push_back({.shared = weight});
+      continue;
+    }
+    ABSL_ASSIGN_OR_RETURN(const Tensor value, weight.Dense());
+    ABSL_ASSIGN_OR_RETURN(std::shared_ptr<std::byte> memory, device.Allocate(value.byte_size()));
+    ABSL_RETURN_IF_ERROR(device.CopyToDevice(memory.get(), value.data(), value.byte_size()));
+    ABSL_RETURN_IF_ERROR(device.Synchronize());
+    loaded.weights.push_back({.memory = std::move(memory)});
   }
   return absl::OkStatus();
-}
-
-absl::Status LaunchInPlace(const PreparedProgram& prepared, std::span<const Tensor> tensors,
-                           std::span<std::byte> workspace) {
-  std::vector<void*> buffers;
-  for (const Tensor& tensor : tensors) buffers.push_back(tensor.data());
-  return prepared.Launch(buffers, workspace);
 }
 
 }  // namespace
 
 absl::StatusOr<LoadedProgram> LoadedProgram::Load(Device& device, const v1::Program& program,
                                                   std::span<const v1::Kernel> kernels,
-                                                  UserNames names) {
+                                                  UserNames names,
+                                                  std::span<const Weight> weights) {
   SizeParser parser;
   parser.Require(kernels.size() == program.kernels_size(), "the kernels are not the program's");
   auto loaded = std::make_shared<ProgramImage>();
@@ -105,6 +109,7 @@ absl::StatusOr<LoadedProgram> LoadedProgram::Load(Device& device, const v1::Prog
     loaded->kernels.push_back({program.kernels(i).name(), std::move(code[i]), std::move(types)});
   }
   ABSL_RETURN_IF_ERROR(parser.status());
+  ABSL_RETURN_IF_ERROR(BindWeights(weights, *loaded));
   return LoadedProgram(std::move(loaded));
 }
 
@@ -117,22 +122,22 @@ absl::StatusOr<PreparedProgram> LoadedProgram::Prepare(std::span<const TensorTyp
 absl::StatusOr<std::vector<Tensor>> LoadedProgram::Run(std::span<const Tensor> inputs) const {
   std::vector<TensorType> types;
   for (const Tensor& input : inputs) types.push_back(input.type());
-  ABSL_ASSIGN_OR_RETURN(const PreparedProgram prepared, Prepare(types));
-  std::vector<Tensor> tensors(inputs.begin(), inputs.end());
-  for (const TensorType& type : prepared.output_types()) {
-    ABSL_ASSIGN_OR_RETURN(tensors.emplace_back(), Tensor::Allocate(type));
+  ABSL_ASSIGN_OR_RETURN(PreparedProgram prepared, Prepare(types));
+  return Launcher(std::move(prepared)).Run(inputs);
+}
+
+absl::StatusOr<Tensor> LoadedProgram::ReadWeight(int index) const {
+  if (static_cast<size_t>(index) >= program_->weights.size()) {
+    return absl::InvalidArgumentError(absl::StrCat("there is no weight ", index));
   }
-  Device& device = *program_->device;
-  const size_t bytes = prepared.workspace_bytes();
-  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte> memory, device.Allocate(bytes));
-  const std::span<std::byte> workspace(memory.get(), bytes);
-  absl::Status status = device.addresses_host_memory()
-                            ? LaunchInPlace(prepared, tensors, workspace)
-                            : LaunchOnCopies(*program_, prepared, tensors, workspace);
-  status.Update(device.Synchronize());
-  ABSL_RETURN_IF_ERROR(status);
-  tensors.erase(tensors.begin(), tensors.begin() + inputs.size());
-  return tensors;
+  const auto& [shared, memory] = program_->weights[index];
+  if (shared) return shared->Copy();
+  const TensorType& type = signature().inputs[program_->caller_input_count() + index];
+  ABSL_ASSIGN_OR_RETURN(Tensor value, Tensor::Allocate(type));
+  const absl::MutexLockMaybe lock(program_->state_mutex.get());
+  ABSL_RETURN_IF_ERROR(program_->device->CopyToHost(value.data(), memory.get(), value.byte_size()));
+  ABSL_RETURN_IF_ERROR(program_->device->Synchronize());
+  return value;
 }
 
 }  // namespace kiln

@@ -22,22 +22,27 @@ namespace v1 {
 class Program;
 }
 
-// A program whose code is on a device. Immutable, thread-safe and cheap to copy.
+// A program whose code is on a device. Thread-safe and cheap to copy.
 class LoadedProgram {
  public:
   // `kernels` match Program.kernels. The protos may go afterwards; the device must stay.
+  // `weights` are the values of the program's last inputs, which callers then leave out. Those that
+  // the program updates are copied, and keep their new values from launch to launch.
   static absl::StatusOr<LoadedProgram> Load(Device& device, const v1::Program& program,
                                             std::span<const v1::Kernel> kernels,
-                                            UserNames names = {});
+                                            UserNames names = {},
+                                            std::span<const Weight> weights = {});
 
   const Signature& signature() const;
 
   // Phase one. The types must be static.
   absl::StatusOr<PreparedProgram> Prepare(std::span<const TensorType> inputs) const;
 
-  // Both phases, into fresh outputs, with copies to and from a device that has its own memory.
-  // Inputs that the program updates are overwritten.
+  // Both phases, as Launcher::Run.
   absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs) const;
+
+  // A copy of a weight's present value.
+  absl::StatusOr<Tensor> ReadWeight(int index) const;
 
  private:
   explicit LoadedProgram(std::shared_ptr<const ProgramImage> program)

@@ -1,6 +1,7 @@
 #include "runtime/prepared_program.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -23,13 +24,22 @@ struct Instance {
 
 absl::StatusOr<std::unique_ptr<PreparedKernel>> Instantiate(const ProgramImage::Kernel& kernel,
                                                             std::span<const int64_t> symbols,
+                                                            bool for_weight,
                                                             std::vector<int64_t>& buffer_bytes) {
   SizeEvaluator sizes(symbols);
   for (const TensorType& type : kernel.types) {
     buffer_bytes.push_back(sizes.Evaluate(type).bytes().constant());
   }
   ABSL_RETURN_IF_ERROR(sizes.status());
-  return kernel.code->Prepare(symbols);
+  return for_weight ? kernel.code->PrepareForWeight(symbols) : kernel.code->Prepare(symbols);
+}
+
+// Whether the input that the launch's kernel could pack is a constant.
+bool PacksWeight(const ProgramImage& program, const ProgramImage::Launch& launch) {
+  const int input = program.kernels[launch.kernel].code->packable_input();
+  if (input < 0) return false;
+  const size_t weight = launch.buffers[input] - program.caller_input_count();
+  return weight < program.weights.size() && program.weights[weight].shared.has_value();
 }
 
 struct AddressRange {
@@ -43,7 +53,13 @@ struct AddressRange {
 absl::StatusOr<PreparedProgram> PreparedProgram::Create(std::shared_ptr<const ProgramImage> program,
                                                         std::span<const TensorType> inputs) {
   const Signature& signature = program->signature;
-  ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> symbols, signature.Bind(inputs));
+  if (inputs.size() != program->caller_input_count()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the graph takes ", program->caller_input_count(), " inputs, not ", inputs.size()));
+  }
+  std::vector<TensorType> all(inputs.begin(), inputs.end());
+  all.insert(all.end(), signature.inputs.begin() + inputs.size(), signature.inputs.end());
+  ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> symbols, signature.Bind(all));
   PreparedProgram prepared;
   prepared.program_ = std::move(program);
   prepared.input_types_.assign(inputs.begin(), inputs.end());
@@ -63,7 +79,9 @@ absl::Status PreparedProgram::FixSizes(std::span<const int64_t> symbols) {
       buffers_.push_back({type.bytes().constant(), ByteSize(scalar), types == &output_types_});
     }
   }
-  for (const int input : signature.updated_inputs) buffers_[input].written = true;
+  for (const int input : signature.updated_inputs) {
+    if (input < input_types_.size()) buffers_[input].written = true;
+  }
 
   std::vector<LiveBuffer> live = sizes.Evaluate(program_->temporaries);
   ABSL_RETURN_IF_ERROR(sizes.status());
@@ -77,30 +95,33 @@ absl::Status PreparedProgram::FixSizes(std::span<const int64_t> symbols) {
   for (int i = 0; i < calls_.size(); ++i) {
     calls_[i].workspace_offset = packing.offsets[temporary_count + i];
   }
-  packing.offsets.resize(temporary_count);
-  temporary_offsets_ = std::move(packing.offsets);
   workspace_bytes_ = packing.bytes;
   buffers_.push_back({workspace_bytes_, kBufferAlignment, true});
-  return absl::OkStatus();
+  return PlaceArguments(packing.offsets);
 }
 
 absl::Status PreparedProgram::PrepareCalls(SizeEvaluator& sizes,
                                            std::span<const LiveBuffer> temporaries) {
-  absl::flat_hash_map<std::pair<int, std::vector<int64_t>>, Instance> instances;
+  std::vector<int64_t> given_bytes;
+  for (const auto* types : {&program_->signature.inputs, &program_->signature.outputs}) {
+    for (const TensorType& type : *types) given_bytes.push_back(sizes.Value(type.bytes()));
+  }
+  for (const LiveBuffer& temporary : temporaries) given_bytes.push_back(temporary.bytes);
+
+  absl::flat_hash_map<std::tuple<int, std::vector<int64_t>, bool>, Instance> instances;
   for (const ProgramImage::Launch& launch : program_->launches) {
     const ProgramImage::Kernel& kernel = program_->kernels[launch.kernel];
     const std::vector<int64_t> symbols = sizes.Sizes(launch.symbols);
     if (!sizes.status().ok()) return InKernel(kernel, sizes.status());
-    Instance& instance = instances[{launch.kernel, symbols}];
+    const bool for_weight = PacksWeight(*program_, launch);
+    Instance& instance = instances[{launch.kernel, symbols, for_weight}];
     if (instance.kernel == nullptr) {
-      auto prepared = Instantiate(kernel, symbols, instance.buffer_bytes);
+      auto prepared = Instantiate(kernel, symbols, for_weight, instance.buffer_bytes);
       if (!prepared.ok()) return InKernel(kernel, prepared.status());
       instance.kernel = kernels_.emplace_back(*std::move(prepared)).get();
     }
     for (size_t i = 0; i < launch.buffers.size(); ++i) {
-      const size_t buffer = launch.buffers[i];
-      const int64_t bytes = buffer < buffers_.size() ? buffers_[buffer].bytes
-                                                     : temporaries[buffer - buffers_.size()].bytes;
+      const int64_t bytes = given_bytes[launch.buffers[i]];
       if (bytes >= instance.buffer_bytes[i]) continue;
       return InKernel(kernel, absl::InvalidArgumentError(
                                   absl::StrCat("buffer ", i, " needs ", instance.buffer_bytes[i],
@@ -111,9 +132,47 @@ absl::Status PreparedProgram::PrepareCalls(SizeEvaluator& sizes,
   return absl::OkStatus();
 }
 
+absl::StatusOr<const std::byte*> PreparedProgram::HoldWeight(
+    int index, std::shared_ptr<const PackedLayout> layout) {
+  const auto& [shared, memory] = program_->weights[index];
+  if (!shared) return memory.get();
+  ABSL_ASSIGN_OR_RETURN(Tensor form, layout ? shared->Packed(layout) : shared->Dense());
+  return held_weights_.emplace_back(std::move(form)).data();
+}
+
+absl::Status PreparedProgram::PlaceArguments(std::span<const int64_t> temporary_offsets) {
+  const int weights = input_types_.size(), outputs = program_->signature.inputs.size();
+  const int temporaries = outputs + output_types_.size();
+  const int workspace = buffers_.size() - 1, null = workspace + 1;
+  for (size_t i = 0; i < calls_.size(); ++i) {
+    const ProgramImage::Launch& launch = program_->launches[i];
+    const int packable = program_->kernels[launch.kernel].code->packable_input();
+    std::vector<Address>& arguments = calls_[i].arguments;
+    for (const int buffer : launch.buffers) {
+      if (buffer >= temporaries) {
+        arguments.emplace_back(workspace, temporary_offsets[buffer - temporaries]);
+      } else if (buffer >= outputs) {
+        arguments.push_back({buffer - outputs + weights});
+      } else if (buffer >= weights) {
+        const auto layout =
+            arguments.size() == packable ? calls_[i].kernel->packed_layout() : nullptr;
+        ABSL_ASSIGN_OR_RETURN(const std::byte* address, HoldWeight(buffer - weights, layout));
+        arguments.push_back({null, reinterpret_cast<uintptr_t>(address)});
+      } else {
+        arguments.push_back({buffer});
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::string PreparedProgram::DescribeBuffer(int buffer) const {
+  const int skipped = buffer < input_types_.size() ? 0 : program_->weights.size();
+  return program_->signature.DescribeBuffer(buffer + skipped);
+}
+
 absl::Status PreparedProgram::CheckBuffers(std::span<void* const> buffers,
                                            std::span<std::byte> workspace) const {
-  const Signature& signature = program_->signature;
   if (buffers.size() + 1 != buffers_.size()) {
     return absl::InvalidArgumentError(absl::StrCat("the program has ", buffers_.size() - 1,
                                                    " inputs and outputs, not ", buffers.size()));
@@ -133,7 +192,7 @@ absl::Status PreparedProgram::CheckBuffers(std::span<void* const> buffers,
     const auto begin =
         reinterpret_cast<uintptr_t>(i < buffers.size() ? buffers[i] : workspace.data());
     if (begin == 0 || (begin & (buffers_[i].alignment - 1)) != 0) {
-      return absl::InvalidArgumentError(absl::StrCat(signature.DescribeBuffer(i),
+      return absl::InvalidArgumentError(absl::StrCat(DescribeBuffer(i),
                                                      " needs an address that is aligned to ",
                                                      buffers_[i].alignment, " bytes and not null"));
     }
@@ -147,8 +206,8 @@ absl::Status PreparedProgram::CheckBuffers(std::span<void* const> buffers,
     if (range.begin < furthest.end &&
         (buffers_[range.buffer].written || buffers_[furthest.buffer].written)) {
       const auto [first, second] = std::minmax(furthest.buffer, range.buffer);
-      return absl::InvalidArgumentError(absl::StrCat(signature.DescribeBuffer(first), " overlaps ",
-                                                     signature.DescribeBuffer(second),
+      return absl::InvalidArgumentError(absl::StrCat(DescribeBuffer(first), " overlaps ",
+                                                     DescribeBuffer(second),
                                                      ", and the program writes one of them"));
     }
     if (range.end > furthest.end) furthest = range;
@@ -159,22 +218,24 @@ absl::Status PreparedProgram::CheckBuffers(std::span<void* const> buffers,
 absl::Status PreparedProgram::Launch(std::span<void* const> buffers,
                                      std::span<std::byte> workspace) const {
   ABSL_RETURN_IF_ERROR(CheckBuffers(buffers, workspace));
-  for (const int output : program_->placeholders) {
+  const absl::MutexLockMaybe lock(program_->state_mutex.get());
+  for (const int placeholder : program_->placeholders) {
+    const int output = placeholder - program_->weights.size();
     ABSL_RETURN_IF_ERROR(program_->device->Zero(buffers[output], buffers_[output].bytes));
   }
   thread_local std::vector<void*> storage;
   std::vector<void*>& arguments = storage;
   for (size_t i = 0; i < calls_.size(); ++i) {
-    const ProgramImage::Launch& launch = program_->launches[i];
     arguments.clear();
-    for (const size_t buffer : launch.buffers) {
-      arguments.push_back(buffer < buffers.size()
-                              ? buffers[buffer]
-                              : workspace.data() + temporary_offsets_[buffer - buffers.size()]);
+    for (const auto& [base, offset] : calls_[i].arguments) {
+      void* start = base < buffers.size()    ? buffers[base]
+                    : base == buffers.size() ? workspace.data()
+                                             : nullptr;
+      arguments.push_back(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(start) + offset));
     }
     const absl::Status status =
         calls_[i].kernel->Launch(arguments, workspace.data() + calls_[i].workspace_offset);
-    if (!status.ok()) return InKernel(program_->kernels[launch.kernel], status);
+    if (!status.ok()) return InKernel(program_->kernels[program_->launches[i].kernel], status);
   }
   return absl::OkStatus();
 }

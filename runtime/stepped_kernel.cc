@@ -18,6 +18,10 @@ class PreparedSteps final : public PreparedKernel {
 
   int64_t workspace_bytes() const override { return packing_.bytes; }
 
+  std::shared_ptr<const PackedLayout> packed_layout() const override {
+    return steps_.empty() ? nullptr : steps_.front()->packed_layout();
+  }
+
   absl::Status Launch(std::span<void* const> buffers, std::byte* workspace) const override {
     const size_t temporaries = packing_.offsets.size() - steps_.size();
     if (temporaries + resident_.constants.size() > 0) {
@@ -43,18 +47,33 @@ class PreparedSteps final : public PreparedKernel {
 
 class LoadedSteps final : public LoadedKernel {
  public:
-  LoadedSteps(Resident resident, std::vector<Temporary> temporaries, std::vector<LoadedStep> steps)
+  LoadedSteps(Resident resident, std::vector<Temporary> temporaries, std::vector<LoadedStep> steps,
+              StepForWeight for_weight)
       : resident_(std::move(resident)),
         temporaries_(std::move(temporaries)),
-        steps_(std::move(steps)) {}
+        steps_(std::move(steps)),
+        for_weight_(std::move(for_weight)) {}
 
   absl::StatusOr<std::unique_ptr<PreparedKernel>> Prepare(
       std::span<const int64_t> symbols) const override {
+    return PrepareSteps(steps_, symbols);
+  }
+
+  int packable_input() const override { return for_weight_.input; }
+
+  absl::StatusOr<std::unique_ptr<PreparedKernel>> PrepareForWeight(
+      std::span<const int64_t> symbols) const override {
+    return PrepareSteps({&for_weight_.step, 1}, symbols);
+  }
+
+ private:
+  absl::StatusOr<std::unique_ptr<PreparedKernel>> PrepareSteps(
+      std::span<const LoadedStep> loaded, std::span<const int64_t> symbols) const {
     SizeEvaluator sizes(symbols);
     std::vector<LiveBuffer> live = sizes.Evaluate(temporaries_);
     std::vector<std::unique_ptr<PreparedStep>> steps;
-    for (int i = 0; i < steps_.size(); ++i) {
-      ABSL_ASSIGN_OR_RETURN(steps.emplace_back(), steps_[i](sizes));
+    for (int i = 0; i < loaded.size(); ++i) {
+      ABSL_ASSIGN_OR_RETURN(steps.emplace_back(), loaded[i](sizes));
       live.push_back({steps.back()->scratch_bytes(), i, i});
     }
     ABSL_RETURN_IF_ERROR(sizes.status());
@@ -62,20 +81,20 @@ class LoadedSteps final : public LoadedKernel {
     return std::make_unique<PreparedSteps>(resident_, std::move(steps), std::move(packing));
   }
 
- private:
   Resident resident_;
   std::vector<Temporary> temporaries_;
   std::vector<LoadedStep> steps_;
+  StepForWeight for_weight_;
 };
 
 }  // namespace
 
 std::unique_ptr<LoadedKernel> LoadSteppedKernel(const v1::Kernel& kernel,
                                                 std::vector<LoadedStep> steps, Resident resident,
-                                                SizeParser& parser) {
+                                                SizeParser& parser, StepForWeight for_weight) {
   parser.Require(steps.size() == kernel.steps_size(), "a step is of an unknown kind");
   return std::make_unique<LoadedSteps>(std::move(resident), parser.ParseAll(kernel.temporaries()),
-                                       std::move(steps));
+                                       std::move(steps), std::move(for_weight));
 }
 
 absl::Status CheckAbiVersion(const v1::Kernel& kernel, int version) {

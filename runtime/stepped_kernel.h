@@ -22,6 +22,8 @@ class PreparedStep {
   virtual ~PreparedStep() = default;
 
   virtual int64_t scratch_bytes() const = 0;
+  // As PreparedKernel::packed_layout.
+  virtual std::shared_ptr<const PackedLayout> packed_layout() const { return nullptr; }
   // `buffers` holds the kernel's inputs, outputs, temporaries and constants.
   virtual absl::Status Run(void* const* buffers, std::byte* scratch) const = 0;
 };
@@ -35,10 +37,16 @@ struct Resident {
   std::vector<std::shared_ptr<std::byte>> constants;
 };
 
+// Another form of a kernel's only step, for when the input is a weight.
+struct StepForWeight {
+  int input = -1;
+  LoadedStep step;
+};
+
 // `steps` are those of the kernel's that the device knows. Malformed kernels go to the parser.
 std::unique_ptr<LoadedKernel> LoadSteppedKernel(const v1::Kernel& kernel,
                                                 std::vector<LoadedStep> steps, Resident resident,
-                                                SizeParser& parser);
+                                                SizeParser& parser, StepForWeight for_weight = {});
 
 // Refuses a kernel that follows another version of the device's calling convention.
 absl::Status CheckAbiVersion(const v1::Kernel& kernel, int version);

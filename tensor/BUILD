@@ -23,6 +23,13 @@ cc_library(
 )
 
 cc_library(
+    name = "weight",
+    srcs = ["weight.cc"],
+    hdrs = ["weight.h"],
+    deps = [":tensor"],
+)
+
+cc_library(
     name = "ascend_abi",
     hdrs = ["ascend_abi.h"],
     deps = [":tensor"],

@@ -153,7 +153,9 @@ absl::Status Show(const Graph& graph, const Session::Results& results, const std
 
 absl::Status Check(const Model& model, std::vector<Tensor> inputs,
                    const Session::Results& results) {
-  inputs.insert(inputs.end(), model.weights.begin(), model.weights.end());
+  for (const Weight& weight : model.weights) {
+    ABSL_ASSIGN_OR_RETURN(inputs.emplace_back(), weight.Dense());
+  }
   ABSL_ASSIGN_OR_RETURN(const Reference reference, Evaluate(model.graph, inputs));
   std::vector<Tensor> after = inputs;
   for (const auto& [input, tensor] : results.updated_inputs) after[input] = tensor;

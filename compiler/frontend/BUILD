@@ -30,6 +30,7 @@ cc_library(
     deps = [
         "//compiler/ir",
         "//tensor",
+        "//tensor:weight",
         "@conda//:absl",
         "@conda//:protobuf",
     ],

@@ -55,11 +55,11 @@ Model Lift(Graph graph);
 // Turns the large constants in a kernel's body into constants of `graph`, at its end.
 void HoistFromBody(Graph& graph, NodeId kernel) {
   Model body = Lift(*graph[kernel].body);
-  for (Tensor& value : body.weights) {
+  for (const Weight& weight : body.weights) {
     graph.nodes[kernel].operands.push_back(graph.size());
     graph.nodes.push_back({.op = Op::kConstant,
-                           .type = Type::Of(value.type()),
-                           .literal = std::make_shared<const Tensor>(std::move(value))});
+                           .type = Type::Of(weight.type()),
+                           .literal = std::make_shared<const Tensor>(*weight.Dense())});
   }
   graph.nodes[kernel].body = std::make_shared<const Graph>(std::move(body.graph));
 }

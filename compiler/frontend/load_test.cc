@@ -108,7 +108,7 @@ TEST(LoadModel, LiftsLargeConstants) {
   ABSL_EXPECT_OK(Verify(model->graph));
   EXPECT_EQ(model->user_input_count(), 1);
   ASSERT_EQ(model->weights.size(), 2);
-  EXPECT_EQ(model->weights[1].GetReal(64), 3);
+  EXPECT_EQ(model->weights[1].Dense()->GetReal(64), 3);
   EXPECT_EQ(model->graph[model->graph.outputs[1].value].name, "outer");
   EXPECT_EQ(model->graph.outputs[1].value, 1);
 }

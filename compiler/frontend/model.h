@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/ir/graph.h"
-#include "tensor/tensor.h"
+#include "tensor/weight.h"
 
 namespace kiln {
 
@@ -19,7 +19,7 @@ struct Model {
   Graph graph;
   // The values of the graph's last weights.size() inputs: the file's parameters and large
   // constants.
-  std::vector<Tensor> weights;
+  std::vector<Weight> weights;
 
   // How many inputs the caller supplies.
   int user_input_count() const { return graph.input_count - static_cast<int>(weights.size()); }

@@ -73,6 +73,7 @@ class Executor {
     if (order.has_load()) return Load(order.load(), report);
     if (order.has_prepare()) return runner_.value().Prepare(order.prepare(), report);
     if (order.has_launch()) return runner_.value().Launch(order.launch(), report);
+    if (order.has_read()) return runner_.value().Read(order.read());
     order.has_find_cards() ? FindCards(order.find_cards(), report) : ReleaseCard();
     return absl::OkStatus();
   }

@@ -88,6 +88,12 @@ absl::Status Runner::Download(const Order::Launch& launch) {
   return absl::OkStatus();
 }
 
+absl::Status Runner::Read(const Order::Read& read) {
+  const auto& [bytes, memory] = copies_[read.input()];
+  ABSL_RETURN_IF_ERROR(device_.CopyToHost(memory_.data() + read.offset(), memory.get(), bytes));
+  return device_.Synchronize();
+}
+
 absl::Status Runner::Launch(const Order::Launch& launch, Report& report) {
   const size_t workspace_bytes = prepared_.value().workspace_bytes();
   ABSL_ASSIGN_OR_RETURN(const std::vector<void*> buffers, PlaceBuffers(launch));

@@ -24,6 +24,7 @@ class Runner {
   absl::Status Load(const executor::Order::Load& load, executor::Report& report);
   absl::Status Prepare(const executor::Order::Prepare& prepare, executor::Report& report);
   absl::Status Launch(const executor::Order::Launch& launch, executor::Report& report);
+  absl::Status Read(const executor::Order::Read& read);
 
  private:
   // An input or an output, on a device that has its own memory.

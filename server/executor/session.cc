@@ -61,6 +61,13 @@ class Session : private SessionContext {
     int64_t received = 0;
     // Since the last launch that succeeded.
     bool changed = false;
+
+    absl::Status CheckComplete() const {
+      if (!tensor) return absl::FailedPreconditionError(description + " was not uploaded");
+      if (received == tensor->bytes) return absl::OkStatus();
+      return absl::FailedPreconditionError(
+          absl::StrCat(description, " has only ", received, " of its ", tensor->bytes, " bytes"));
+    }
   };
 
   // What the executor is prepared for. Memory is taken only when a launch needs it.
@@ -76,8 +83,10 @@ class Session : private SessionContext {
   absl::Status Handle(const Request& request) {
     if (request.has_upload()) return Upload(request.upload().inputs());
     if (request.has_prepare()) return Answer(Prepare(request.prepare()));
+    if (request.has_read()) return Answer(Read(request.read().input()));
     if (!request.has_launch()) {
-      return absl::InvalidArgumentError("after `load` come only `prepare`, `upload` and `launch`");
+      return absl::InvalidArgumentError(
+          "after `load` come only `prepare`, `upload`, `launch` and `read`");
     }
     ABSL_RETURN_IF_ERROR(Upload(request.launch().inputs()));
     return Answer(Launch(request.launch()));
@@ -130,12 +139,15 @@ class Session : private SessionContext {
     return stream.Write(response_);
   }
 
+  absl::Status CheckIndex(int input) const {
+    if (static_cast<size_t>(input) < inputs_.size()) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrCat("there is no input ", input, ": the program takes ", inputs_.size()));
+  }
+
   absl::Status Upload(const Chunks& chunks) {
     for (const v1::TensorChunk& chunk : chunks) {
-      if (static_cast<size_t>(chunk.index()) >= inputs_.size()) {
-        return absl::InvalidArgumentError(absl::StrCat("there is no input ", chunk.index(),
-                                                       ": the program takes ", inputs_.size()));
-      }
+      ABSL_RETURN_IF_ERROR(CheckIndex(chunk.index()));
       Input& input = inputs_[chunk.index()];
       if (chunk.has_type()) ABSL_RETURN_IF_ERROR(Restart(input, chunk.type()));
       ABSL_RETURN_IF_ERROR(Append(input, chunk.data()));
@@ -207,13 +219,7 @@ class Session : private SessionContext {
   absl::StatusOr<std::vector<TensorType>> StoredTypes() const {
     std::vector<TensorType> types;
     for (const Input& input : inputs_) {
-      if (!input.tensor)
-        return absl::FailedPreconditionError(input.description + " was not uploaded");
-      if (input.received < input.tensor->bytes) {
-        return absl::FailedPreconditionError(absl::StrCat(input.description, " has only ",
-                                                          input.received, " of its ",
-                                                          input.tensor->bytes, " bytes"));
-      }
+      ABSL_RETURN_IF_ERROR(input.CheckComplete());
       types.push_back(input.tensor->type);
     }
     return types;
@@ -289,6 +295,24 @@ class Session : private SessionContext {
     for (const int i : updated_inputs_) {
       ABSL_RETURN_IF_ERROR(writer.Write(i, store.View(*inputs_[i].tensor), add_input, flush));
     }
+    return absl::OkStatus();
+  }
+
+  absl::Status Read(int index) {
+    ABSL_RETURN_IF_ERROR(CheckIndex(index));
+    const Input& input = inputs_[index];
+    ABSL_RETURN_IF_ERROR(input.CheckComplete());
+    if (card_ != nullptr && !input.changed) {
+      Order order;
+      order.mutable_read()->set_input(index);
+      order.mutable_read()->set_offset(input.tensor->offset);
+      ABSL_RETURN_IF_ERROR(Ask(order).status());
+    }
+    ABSL_RETURN_IF_ERROR(ChunkWriter().Write(
+        index, store.View(*input.tensor),
+        [&] { return response_.mutable_launched()->add_updated_inputs(); },
+        [&] { return stream.Write(response_); }));
+    response_.mutable_launched()->mutable_timing();
     return absl::OkStatus();
   }
 

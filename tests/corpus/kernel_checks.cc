@@ -124,7 +124,8 @@ int64_t TensorBytes(const CompiledProgram& compiled) {
 absl::Status CheckRunning(Client& client, const CompiledProgram& compiled) {
   const Model& model = compiled.model;
   ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> inputs, RandomInputs(model.graph, kSeed));
-  std::ranges::copy(model.weights, inputs.begin() + model.user_input_count());
+  inputs.resize(model.user_input_count());
+  for (const Weight& weight : model.weights) inputs.push_back(weight.Dense().value());
   const bool is_emulated =
       compiled.program->target() == Name(Target::kAarch64) && !HostCanRun(Target::kAarch64);
   ABSL_ASSIGN_OR_RETURN(const Session::Results results,
