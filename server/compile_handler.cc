@@ -86,7 +86,8 @@ CompileHandler::CompileHandler(Executable worker_program, const Options& options
 // The pool's threads run the compiler's tasks, so they must end before it does.
 CompileHandler::~CompileHandler() { workers_.Stop(); }
 
-Task<absl::StatusOr<WireMessage>> CompileHandler::Compile(unparsed::CompileRequest request) {
+Task<absl::StatusOr<WireMessage>> CompileHandler::Compile(unparsed::CompileRequest request,
+                                                          Flow flow) {
   const absl::StatusOr<Target> target = ParseTarget(request.target());
   absl::Status status = target.status();
   status.Update(CheckLimit(request.sources_size(), kMaxBatchItems, "sources"));
@@ -97,7 +98,6 @@ Task<absl::StatusOr<WireMessage>> CompileHandler::Compile(unparsed::CompileReque
   }
   if (!status.ok()) co_return status;
 
-  const Flow flow = NewFlow();
   absl::StatusOr<ToolchainIdentity> toolchain = ToolchainIdentity();
   if (IsAscend(*target) && !request.omit_binaries()) {
     toolchain = co_await compiler_.IdentifyToolchain(flow);
@@ -145,7 +145,8 @@ Task<WireMessage> CompileHandler::CompileOne(absl::StatusOr<Compiler::Source> so
   co_return result;
 }
 
-Task<absl::StatusOr<WireMessage>> CompileHandler::GetKernels(v1::GetKernelsRequest request) {
+Task<absl::StatusOr<WireMessage>> CompileHandler::GetKernels(v1::GetKernelsRequest request,
+                                                             Flow flow) {
   const absl::Status size = CheckLimit(request.keys_size(), kMaxBatchItems, "keys");
   if (!size.ok()) co_return size;
   // What is no key at all is looked up as one that nothing has.
@@ -162,7 +163,7 @@ Task<absl::StatusOr<WireMessage>> CompileHandler::GetKernels(v1::GetKernelsReque
   }
 
   const auto describe = KernelResults(&compiler_, std::move(found_keys), std::move(found),
-                                      FromProto(request.parts()), NewFlow());
+                                      FromProto(request.parts()), flow);
   auto next_found = (co_await describe).begin();
   WireMessage response;
   for (int i = 0; i < keys.size(); ++i) {

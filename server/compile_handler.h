@@ -37,8 +37,8 @@ class CompileHandler {
   ~CompileHandler();
 
   // These give a v1::CompileResponse and a v1::GetKernelsResponse.
-  Task<absl::StatusOr<WireMessage>> Compile(unparsed::CompileRequest request);
-  Task<absl::StatusOr<WireMessage>> GetKernels(v1::GetKernelsRequest request);
+  Task<absl::StatusOr<WireMessage>> Compile(unparsed::CompileRequest request, Flow flow);
+  Task<absl::StatusOr<WireMessage>> GetKernels(v1::GetKernelsRequest request, Flow flow);
   void GetStats(v1::Stats& stats);
 
   Compiler& compiler() { return compiler_; }

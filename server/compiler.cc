@@ -198,8 +198,8 @@ Task<absl::StatusOr<Program>> Compiler::Complete(Key key, RecordPtr plan,
 Task<absl::StatusOr<Program>> Compiler::Build(Key source_key, Source source, Settings settings,
                                               Flow flow) {
   const int64_t bytes = source.content.size();
-  if (absl::Status room = admission_.Enter(bytes); !room.ok()) co_return room;
-  absl::Cleanup leave = [&] { admission_.Leave(bytes); };
+  if (absl::Status room = admission_.Enter(bytes, flow); !room.ok()) co_return room;
+  absl::Cleanup leave = [&] { admission_.Leave(bytes, flow); };
 
   const absl::StatusOr<Program> program =
       co_await PlanUntilAccepted(source_key, PlanJob(std::move(source), settings), settings, flow);

@@ -4,6 +4,7 @@
 #include <climits>
 #include <utility>
 
+#include "absl/hash/hash.h"
 #include "proto/compiler.grpc.pb.h"
 #include "server/replies.h"
 #include "server/unparsed_request.pb.h"
@@ -58,18 +59,25 @@ grpc::ServerUnaryReactor* Finish(grpc::CallbackServerContext* context, const grp
   return reactor;
 }
 
+// A connection that names no job is a job of its own.
+uint64_t JobOf(const grpc::CallbackServerContext& context) {
+  const auto job = context.client_metadata().find("kiln-job");
+  if (job == context.client_metadata().end()) return absl::HashOf(context.peer());
+  return absl::HashOf(std::string_view(job->second.data(), job->second.size()));
+}
+
 template <typename Request>
 grpc::ServerUnaryReactor* Respond(grpc::CallbackServerContext* context,
                                   const grpc::ByteBuffer* bytes, grpc::ByteBuffer* response,
                                   CompileHandler& handler,
-                                  Answer (CompileHandler::*method)(Request)) {
+                                  Answer (CompileHandler::*method)(Request, Flow)) {
   Request request;
   // Parsing frees the bytes, which gRPC would otherwise hold for as long as the call waits.
   auto* consumed = const_cast<grpc::ByteBuffer*>(bytes);
   if (!grpc::SerializationTraits<Request>::Deserialize(consumed, &request).ok()) {
     return Finish(context, {grpc::INVALID_ARGUMENT, "the request is not a valid message"});
   }
-  Answer answer = (handler.*method)(std::move(request));
+  Answer answer = (handler.*method)(std::move(request), NewFlow(JobOf(*context)));
   answer.Start();
   if (const auto* result = answer.result()) return Finish(context, Deliver(*result, response));
   return new WaitingCall(std::move(answer), response);

@@ -3,6 +3,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "proto/compiler.pb.h"
+#include "server/admission.h"
 #include "server/cache/record.pb.h"
 #include "utf8_validity.h"
 
@@ -59,6 +60,7 @@ WireMessage ErrorResult(const absl::Status& status) {
   v1::Error error;
   error.set_code(status.raw_code());
   error.set_message(Printable(status.message()));
+  error.set_queue_full(IsPushBack(status));
   WireMessage result;
   result.Add(CompileResult::kErrorFieldNumber, error.SerializeAsString());
   return result;

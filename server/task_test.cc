@@ -53,13 +53,15 @@ TEST(TaskTest, AwaitingResolvingAndDroppingMayRace) {
   EXPECT_EQ(ended, 3 * kRounds);
 }
 
-TEST(FairQueueTest, FlowsTakeTurns) {
+TEST(FairQueueTest, JobsTakeTurnsAndSoDoTheirRequests) {
   FairQueue<char> queue;
-  for (const char item : {'a', 'b', 'c'}) queue.Push(1, item);
-  queue.Push(2, 'X');
+  for (const char item : {'a', 'b', 'c'}) queue.Push({1, 1}, item);
+  queue.Push({1, 2}, 'p');
+  queue.Push({1, 3}, 'q');
+  for (const char item : {'X', 'Y'}) queue.Push({2, 4}, item);
   std::string order;
   while (!queue.empty()) order += queue.Pop();
-  EXPECT_EQ(order, "aXbc");
+  EXPECT_EQ(order, "aXpYqbc");
 }
 
 }  // namespace
