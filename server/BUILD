@@ -81,6 +81,7 @@ cc_library(
         "//process",
         "//server/cache",
         "//server/cache:record",
+        "//server/observe:latency",
         "//server/toolchain",
         "//server/worker:job",
         "@conda//:absl",
@@ -110,6 +111,7 @@ cc_library(
         "//process",
         "//proto:compiler",
         "//server/cache:record",
+        "//server/observe:monitor",
         "@conda//:grpc",
     ],
 )

@@ -16,6 +16,7 @@ namespace kiln {
 namespace {
 
 using SourceProto = unparsed::CompileRequest::Source;
+using Reply = CompileHandler::Reply;
 using Format = Compiler::Source::Format;
 
 // Each item costs far more memory here than it does on the wire.
@@ -76,8 +77,9 @@ struct CompileHandler::Batch {
   Flow flow;
 };
 
-CompileHandler::CompileHandler(Executable worker_program, const Options& options)
+CompileHandler::CompileHandler(Executable worker_program, const Options& options, Monitor* monitor)
     : max_graph_bytes_(options.max_graph_bytes),
+      monitor_(*monitor),
       cache_(options.cache),
       admission_(options.queue),
       workers_(std::move(worker_program), options.workers),
@@ -86,8 +88,7 @@ CompileHandler::CompileHandler(Executable worker_program, const Options& options
 // The pool's threads run the compiler's tasks, so they must end before it does.
 CompileHandler::~CompileHandler() { workers_.Stop(); }
 
-Task<absl::StatusOr<WireMessage>> CompileHandler::Compile(unparsed::CompileRequest request,
-                                                          Flow flow) {
+Task<absl::StatusOr<Reply>> CompileHandler::Compile(unparsed::CompileRequest request, Flow flow) {
   const absl::StatusOr<Target> target = ParseTarget(request.target());
   absl::Status status = target.status();
   status.Update(CheckLimit(request.sources_size(), kMaxBatchItems, "sources"));
@@ -106,7 +107,7 @@ Task<absl::StatusOr<WireMessage>> CompileHandler::Compile(unparsed::CompileReque
   const auto batch = std::make_shared<const Batch>(
       Settings{*target, flags.Canonical(), toolchain.value_or(ToolchainIdentity())},
       FromProto(parts), !request.omit_graph(), flow);
-  std::vector<Task<WireMessage>> results;
+  std::vector<Task<Reply>> results;
   for (SourceProto& source : *request.mutable_sources()) {
     results.push_back(CompileOne(
         toolchain.ok() ? TakeSource(source, max_graph_bytes_) : toolchain.status(), batch));
@@ -114,25 +115,25 @@ Task<absl::StatusOr<WireMessage>> CompileHandler::Compile(unparsed::CompileReque
   }
 
   WireMessage response;
-  for (const Task<WireMessage>& result : results) {
-    response.Add(v1::CompileResponse::kResultsFieldNumber, co_await result);
+  Work work = {.target = Name(*target)};
+  for (const Task<Reply>& result : results) {
+    const Reply& one = co_await result;
+    response.Add(v1::CompileResponse::kResultsFieldNumber, one.message);
+    work.Add(one.work);
   }
   for (const std::string& warning : flags.warnings) {
     response.Add(v1::CompileResponse::kWarningsFieldNumber, Printable(warning));
   }
-  co_return response;
+  co_return Reply{std::move(response), std::move(work)};
 }
 
-Task<WireMessage> CompileHandler::CompileOne(absl::StatusOr<Compiler::Source> source,
-                                             std::shared_ptr<const Batch> batch) {
-  if (!source.ok()) {
-    Count(source.status());
-    co_return ErrorResult(source.status());
-  }
+Task<Reply> CompileHandler::CompileOne(absl::StatusOr<Compiler::Source> source,
+                                       std::shared_ptr<const Batch> batch) {
+  if (!source.ok()) co_return Reply{ErrorResult(source.status()), Count(source.status())};
   const auto compile = compiler_.Compile(*std::move(source), batch->settings, batch->flow);
   const absl::StatusOr<Compiler::Program>& program = co_await compile;
-  Count(program);
-  if (!program.ok()) co_return ErrorResult(program.status());
+  Work work = Count(program);
+  if (!program.ok()) co_return Reply{ErrorResult(program.status()), std::move(work)};
 
   WireMessage result = ProgramResult(*program, batch->with_graph);
   if (batch->parts.any()) {
@@ -142,11 +143,10 @@ Task<WireMessage> CompileHandler::CompileOne(absl::StatusOr<Compiler::Source> so
       result.Add(v1::CompileResult::kKernelsFieldNumber, kernel);
     }
   }
-  co_return result;
+  co_return Reply{std::move(result), std::move(work)};
 }
 
-Task<absl::StatusOr<WireMessage>> CompileHandler::GetKernels(v1::GetKernelsRequest request,
-                                                             Flow flow) {
+Task<absl::StatusOr<Reply>> CompileHandler::GetKernels(v1::GetKernelsRequest request, Flow flow) {
   const absl::Status size = CheckLimit(request.keys_size(), kMaxBatchItems, "keys");
   if (!size.ok()) co_return size;
   // What is no key at all is looked up as one that nothing has.
@@ -172,18 +172,28 @@ Task<absl::StatusOr<WireMessage>> CompileHandler::GetKernels(v1::GetKernelsReque
                              : ErrorResult(absl::NotFoundError(absl::StrCat(
                                    "no kernel is cached under the key '", request.keys(i), "'"))));
   }
-  co_return response;
+  co_return Reply{std::move(response)};
 }
 
-void CompileHandler::Count(const absl::StatusOr<Compiler::Program>& program) {
+Work CompileHandler::Count(const absl::StatusOr<Compiler::Program>& program) {
+  if (absl::IsNotFound(program.status())) return {.unknown_digests = 1};
   if (!program.ok()) {
-    errors_ += !absl::IsNotFound(program.status());
-    return;
+    ++errors_;
+    return {.errors = 1, .error = program.status()};
   }
+  Work work = {
+      .program = program->key.ToHex(),
+      .graphs = 1,
+      .hits = std::ranges::count(program->outcomes, Compiler::Outcome::kHit),
+      .misses = std::ranges::count(program->outcomes, Compiler::Outcome::kMiss),
+      .joins = std::ranges::count(program->outcomes, Compiler::Outcome::kJoined),
+  };
   ++graphs_;
-  hits_ += std::ranges::count(program->outcomes, Compiler::Outcome::kHit);
-  misses_ += std::ranges::count(program->outcomes, Compiler::Outcome::kMiss);
-  joins_ += std::ranges::count(program->outcomes, Compiler::Outcome::kJoined);
+  hits_ += work.hits;
+  misses_ += work.misses;
+  joins_ += work.joins;
+  saved_micros_ += absl::ToInt64Microseconds(work.saved);
+  return work;
 }
 
 void CompileHandler::GetStats(v1::Stats& stats) {
@@ -198,11 +208,14 @@ void CompileHandler::GetStats(v1::Stats& stats) {
   stats.set_joins(joins_);
   stats.set_plans(compiler_.counters().plans);
   stats.set_compiles(compiler_.counters().compiles);
+  stats.set_saved_seconds(saved_micros_ / 1e6);
+  stats.set_queued_jobs(workers_.queued());
   stats.set_queued_graphs(admission_.graphs());
   stats.set_workers(workers_.counters().running);
   stats.set_busy_workers(workers_.counters().busy);
   stats.set_worker_restarts(workers_.counters().restarts);
   for (const TierStats& tier : cache_.stats()) ToProto(tier, *stats.add_tiers());
+  monitor_.AddTo(stats);
 }
 
 }  // namespace kiln

@@ -9,6 +9,7 @@
 #include "server/admission.h"
 #include "server/cache/cache.h"
 #include "server/compiler.h"
+#include "server/observe/monitor.h"
 #include "server/task.h"
 #include "server/wire_message.h"
 #include "server/worker_pool.h"
@@ -32,28 +33,35 @@ class CompileHandler {
     int64_t max_graph_bytes = 256 << 20;
   };
 
-  CompileHandler(Executable worker_program, const Options& options);
+  struct Reply {
+    WireMessage message;
+    Work work;
+  };
+
+  CompileHandler(Executable worker_program, const Options& options, Monitor* monitor);
   // No call may be under way. Stores what has been compiled.
   ~CompileHandler();
 
   // These give a v1::CompileResponse and a v1::GetKernelsResponse.
-  Task<absl::StatusOr<WireMessage>> Compile(unparsed::CompileRequest request, Flow flow);
-  Task<absl::StatusOr<WireMessage>> GetKernels(v1::GetKernelsRequest request, Flow flow);
+  Task<absl::StatusOr<Reply>> Compile(unparsed::CompileRequest request, Flow flow);
+  Task<absl::StatusOr<Reply>> GetKernels(v1::GetKernelsRequest request, Flow flow);
   void GetStats(v1::Stats& stats);
 
   Compiler& compiler() { return compiler_; }
   WorkerPool& workers() { return workers_; }
+  Monitor& monitor() { return monitor_; }
 
  private:
   struct Batch;
 
-  Task<WireMessage> CompileOne(absl::StatusOr<Compiler::Source> source,
-                               std::shared_ptr<const Batch> batch);
-  void Count(const absl::StatusOr<Compiler::Program>& program);
+  Task<Reply> CompileOne(absl::StatusOr<Compiler::Source> source,
+                         std::shared_ptr<const Batch> batch);
+  Work Count(const absl::StatusOr<Compiler::Program>& program);
 
   const absl::Time start_ = absl::Now();
   const int64_t max_graph_bytes_;
-  std::atomic<int64_t> graphs_, errors_, hits_, misses_, joins_;
+  std::atomic<int64_t> graphs_, errors_, hits_, misses_, joins_, saved_micros_;
+  Monitor& monitor_;
 
   Cache cache_;
   Admission admission_;

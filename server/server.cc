@@ -38,7 +38,7 @@ absl::StatusOr<SerializedProgram> FindProgram(Compiler& compiler, std::string_vi
 }  // namespace
 
 Server::Server(Executable worker_program, const Options& options)
-    : compile_(std::move(worker_program), options.compile) {
+    : monitor_(options.logging), compile_(std::move(worker_program), options.compile, &monitor_) {
   services_.push_back(NewCompilerService(&compile_));
 }
 
@@ -53,7 +53,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Create(const Options& options,
   ABSL_ASSIGN_OR_RETURN(
       server->services_.emplace_back(),
       NewExecutorService(options.executor,
-                         std::bind_front(FindProgram, std::ref(server->compile_.compiler()))));
+                         std::bind_front(FindProgram, std::ref(server->compile_.compiler())),
+                         &server->monitor_));
   for (const auto& service : server->services_) builder.RegisterService(service.get());
   builder.SetMaxReceiveMessageSize(
       std::min<int64_t>(options.compile.max_graph_bytes + kMessageSlackBytes, INT_MAX));

@@ -24,6 +24,7 @@ class Server {
   struct Options {
     CompileHandler::Options compile;
     ExecutorOptions executor;
+    Monitor::Logging logging = Monitor::Logging::kOff;
   };
 
   // Listens on a loopback HOST:PORT, with all workers ready.
@@ -46,6 +47,7 @@ class Server {
   static absl::StatusOr<std::unique_ptr<Server>> Create(const Options& options,
                                                         grpc::ServerBuilder& builder);
 
+  Monitor monitor_;
   CompileHandler compile_;
   std::vector<std::unique_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::Server> grpc_;

@@ -61,6 +61,7 @@ bool WorkerPool::Enqueue(const std::shared_ptr<Job>& job, Flow flow) {
   if (stopping_) return false;
   const bool first_in_line = queue_.empty();
   queue_.Push(flow, job);
+  ++queued_;
   if (std::exchange(about_to_be_idle, false) && first_in_line) return true;
   if (!idle_.empty()) {
     idle_.back()->Signal();
@@ -101,6 +102,7 @@ std::shared_ptr<WorkerPool::Job> WorkerPool::NextJob() {
     std::erase(idle_, &wake);
   }
   while (!queue_.empty()) {
+    --queued_;
     if (std::shared_ptr<Job> job = queue_.Pop().lock()) return job;
   }
   return nullptr;

@@ -40,6 +40,8 @@ class WorkerPool {
   void Stop();
 
   const Supervisor::Counters& counters() const { return counters_; }
+  // Jobs that wait for a worker. One that was dropped counts until its turn comes.
+  int64_t queued() const { return queued_; }
 
  private:
   struct Job;
@@ -54,6 +56,7 @@ class WorkerPool {
   const Executable program_;
   const Options options_;
   Supervisor::Counters counters_;
+  std::atomic<int64_t> queued_;
   std::atomic<bool> stopping_;
 
   absl::Mutex mutex_;

@@ -29,7 +29,7 @@ std::string Scalar(const Message& message, const FieldDescriptor* field, bool js
     return json ? JsonString(text) : text;
   }
   if (field->cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
-    return absl::StrFormat("%.1f", reflection.GetDouble(message, field));
+    return absl::StrFormat("%.3f", reflection.GetDouble(message, field));
   }
   const int64_t number = reflection.GetInt64(message, field);
   return !json && field->name().ends_with("bytes") ? FormatByteSize(number) : absl::StrCat(number);
@@ -62,11 +62,11 @@ void PrintText(const v1::Stats& stats) {
     return absl::StrReplaceAll(field->name(), {{"_", " "}});
   };
   for (const FieldDescriptor* field : ScalarFields(stats)) {
-    absl::PrintF("%-16s %s\n", label(field), Scalar(stats, field, false));
+    absl::PrintF("%-18s %s\n", label(field), Scalar(stats, field, false));
   }
   absl::PrintF("\n");
   for (const FieldDescriptor* field : ScalarFields(v1::Stats::Tier::default_instance())) {
-    absl::PrintF("%-16s", field->name() == "name" ? "cache tier" : label(field));
+    absl::PrintF("%-18s", field->name() == "name" ? "cache tier" : label(field));
     for (const Message& tier : stats.tiers()) absl::PrintF(" %10s", Scalar(tier, field, false));
     absl::PrintF("\n");
   }

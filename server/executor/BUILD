@@ -36,6 +36,7 @@ cc_library(
         "//proto:executor",
         "//runtime:arena",
         "//runtime:cgroup",
+        "//server/observe:monitor",
         "//tensor:tensor_proto",
     ],
 )

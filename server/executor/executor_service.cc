@@ -16,6 +16,7 @@
 #include "proto/executor.grpc.pb.h"
 #include "runtime/cgroup.h"
 #include "server/executor/session.h"
+#include "server/observe/observed_call.h"
 #include "tensor/target.h"
 
 namespace kiln {
@@ -26,7 +27,10 @@ using Reactor = grpc::ServerBidiReactor<v1::SessionRequest, v1::SessionResponse>
 // Deletes itself some time after End.
 class BlockingStream final : public Reactor, public SessionStream {
  public:
-  explicit BlockingStream(grpc::CallbackServerContext* context) : context_(context) {}
+  BlockingStream(grpc::CallbackServerContext* context, Monitor* monitor)
+      : context_(context), call_(monitor, context, "Session") {}
+
+  ObservedCall& call() { return call_; }
 
   const v1::SessionRequest* Read() override {
     read_.Begin();
@@ -48,7 +52,8 @@ class BlockingStream final : public Reactor, public SessionStream {
 
   void End(const absl::Status& status) {
     write_.Wait();
-    Finish({static_cast<grpc::StatusCode>(status.code()), std::string(status.message())});
+    Finish(
+        call_.End({static_cast<grpc::StatusCode>(status.code()), std::string(status.message())}));
   }
 
  private:
@@ -79,6 +84,7 @@ class BlockingStream final : public Reactor, public SessionStream {
   void OnDone() override { delete this; }
 
   grpc::CallbackServerContext* const context_;
+  ObservedCall call_;
   v1::SessionRequest request_;
   v1::SessionResponse response_;
   Operation read_, write_;
@@ -86,8 +92,10 @@ class BlockingStream final : public Reactor, public SessionStream {
 
 class ExecutorService final : public v1::Executor::CallbackService {
  public:
-  ExecutorService(ExecutorOptions options, ProgramResolver resolver, Executable program)
+  ExecutorService(ExecutorOptions options, ProgramResolver resolver, Executable program,
+                  Monitor* monitor)
       : options_(options),
+        monitor_(*monitor),
         resolver_(std::move(resolver)),
         program_(std::move(program)),
         budget_(options.memory_bytes, "the server has --executor-memory="),
@@ -104,6 +112,7 @@ class ExecutorService final : public v1::Executor::CallbackService {
   grpc::ServerUnaryReactor* ListTargets(grpc::CallbackServerContext* context,
                                         const v1::ListTargetsRequest* request,
                                         v1::ListTargetsResponse* response) override {
+    ObservedCall call(&monitor_, context, "ListTargets");
     for (const Target target :
          {Target::kAarch64, Target::kAvx512, Target::kAvx2, Target::kX86_64}) {
       if (HostCanRun(target)) response->add_targets(Name(target));
@@ -112,21 +121,21 @@ class ExecutorService final : public v1::Executor::CallbackService {
     EnsureSpare();
     grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
     if (request->cpu_only() || options_.max_sessions == 0) {
-      reactor->Finish(grpc::Status::OK);
+      reactor->Finish(call.End(grpc::Status::OK));
       return reactor;
     }
     // The first search for cards takes seconds.
-    std::thread([this, context, response, reactor] {
+    std::thread([this, context, response, reactor, call = std::move(call)]() mutable {
       const Cards::Offer offer = cards_.List([context] { return context->IsCancelled(); });
       response->mutable_targets()->Add(offer.targets.begin(), offer.targets.end());
       response->mutable_notes()->Add(offer.notes.begin(), offer.notes.end());
-      reactor->Finish(grpc::Status::OK);
+      reactor->Finish(call.End(grpc::Status::OK));
     }).detach();
     return reactor;
   }
 
   Reactor* Session(grpc::CallbackServerContext* context) override {
-    auto* stream = new BlockingStream(context);
+    auto* stream = new BlockingStream(context, &monitor_);
     if (!Admit()) {
       stream->End(absl::ResourceExhaustedError(
           absl::StrCat("the server is at its limit of --max-sessions=", options_.max_sessions)));
@@ -142,16 +151,17 @@ class ExecutorService final : public v1::Executor::CallbackService {
   }
 
  private:
-  absl::Status Serve(SessionStream& stream) {
+  absl::Status Serve(BlockingStream& stream) {
     ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<ExecutorProcess> process, TakeProcess());
     TensorStore store(process->memory(), budget_);
-    return ServeSession({stream, *process, store, cards_, resolver_, options_.time_limit});
+    return ServeSession({stream, *process, store, cards_, resolver_, options_.time_limit,
+                         stream.call().work(), monitor_.latencies().launch});
   }
 
   bool Admit() {
     absl::MutexLock lock(mutex_);
     if (sessions_ == options_.max_sessions) return false;
-    ++sessions_;
+    monitor_.sessions() = ++sessions_;
     return true;
   }
 
@@ -159,7 +169,7 @@ class ExecutorService final : public v1::Executor::CallbackService {
   void Leave() {
     EnsureSpare();
     absl::MutexLock lock(mutex_);
-    --sessions_;
+    monitor_.sessions() = --sessions_;
   }
 
   void EnsureSpare() {
@@ -175,6 +185,7 @@ class ExecutorService final : public v1::Executor::CallbackService {
   }
 
   const ExecutorOptions options_;
+  Monitor& monitor_;
   const ProgramResolver resolver_;
   const Executable program_;
   MemoryBudget budget_;
@@ -192,10 +203,11 @@ int64_t DefaultExecutorMemory() {
 }
 
 absl::StatusOr<std::unique_ptr<grpc::Service>> NewExecutorService(ExecutorOptions options,
-                                                                  ProgramResolver resolver) {
+                                                                  ProgramResolver resolver,
+                                                                  Monitor* monitor) {
   ABSL_ASSIGN_OR_RETURN(Executable program, Executable::Open(SiblingProgram("kiln-executor")));
   auto service =
-      std::make_unique<ExecutorService>(options, std::move(resolver), std::move(program));
+      std::make_unique<ExecutorService>(options, std::move(resolver), std::move(program), monitor);
   ABSL_RETURN_IF_ERROR(service->CheckNamedCards());
   return service;
 }

@@ -18,6 +18,8 @@ class Service;
 
 namespace kiln {
 
+class Monitor;
+
 // Half of what the machine, or the container, has.
 int64_t DefaultExecutorMemory();
 
@@ -44,7 +46,8 @@ using ProgramResolver = std::function<absl::StatusOr<SerializedProgram>(std::str
 // The v1::Executor service, whose sessions each run in a kiln-executor process. It must outlive the
 // gRPC server that it is registered with.
 absl::StatusOr<std::unique_ptr<grpc::Service>> NewExecutorService(ExecutorOptions options,
-                                                                  ProgramResolver resolver);
+                                                                  ProgramResolver resolver,
+                                                                  Monitor* monitor);
 
 }  // namespace kiln
 

@@ -96,6 +96,7 @@ class Session : private SessionContext {
   absl::Status Answer(const absl::Status& status) {
     if (!status.ok()) {
       if (process.HasEnded()) return status;
+      work.error.Update(status);
       response_.mutable_error()->set_code(status.raw_code());
       response_.mutable_error()->set_message(status.message());
     }
@@ -120,6 +121,8 @@ class Session : private SessionContext {
 
   absl::Status Load(const Request::Load& request) {
     ABSL_ASSIGN_OR_RETURN(SerializedProgram code, resolver(request.key()));
+    work.program = request.key();
+    work.target = Name(code.target);
     Order order;
     Order::Load& load = *order.mutable_load();
     if (IsAscend(code.target)) ABSL_RETURN_IF_ERROR(TakeCard(code.target, load));
@@ -261,6 +264,8 @@ class Session : private SessionContext {
     if (card_ != nullptr) ListTransfers(request.download(), launch);
     ABSL_ASSIGN_OR_RETURN(const Report report, Ask(order));
     for (Input& input : inputs_) input.changed = false;
+    ++work.launches;
+    launch_latency.Add(absl::Nanoseconds(report.median_nanos()));
 
     ABSL_RETURN_IF_ERROR(Download(request.download()));
     v1::SessionResponse::Timing& timing = *response_.mutable_launched()->mutable_timing();

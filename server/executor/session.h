@@ -7,6 +7,8 @@
 #include "server/executor/executor_process.h"
 #include "server/executor/executor_service.h"
 #include "server/executor/tensor_store.h"
+#include "server/observe/latency.h"
+#include "server/observe/request.h"
 
 namespace kiln {
 namespace v1 {
@@ -34,6 +36,9 @@ struct SessionContext {
   Cards& cards;
   const ProgramResolver& resolver;
   absl::Duration time_limit;
+  // For the log and the metrics.
+  Work& work;
+  Latency& launch_latency;
 };
 
 // Answers requests as proto/executor.proto describes, and returns the status that ends the stream.
