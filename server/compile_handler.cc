@@ -65,6 +65,11 @@ void ToProto(const TierStats& tier, v1::Stats::Tier& proto) {
   proto.set_evictions(tier.evictions);
   proto.set_damaged(tier.damaged);
   proto.set_failures(tier.failures);
+  proto.set_connected(tier.connected);
+  proto.set_round_trips(tier.round_trips);
+  proto.set_leases(tier.leases);
+  proto.set_waiting(tier.waiting);
+  proto.set_other_signing_keys(tier.other_signing_keys);
 }
 
 }  // namespace

@@ -47,6 +47,7 @@ class CompileHandler {
   Task<absl::StatusOr<Reply>> GetKernels(v1::GetKernelsRequest request, Flow flow);
   void GetStats(v1::Stats& stats);
 
+  Cache& cache() { return cache_; }
   Compiler& compiler() { return compiler_; }
   WorkerPool& workers() { return workers_; }
   Monitor& monitor() { return monitor_; }

@@ -22,22 +22,26 @@ using Program = Compiler::Program;
 using Obtained = Compiler::Obtained;
 using Outcome = Compiler::Outcome;
 
-Job KernelJob(Job::Kind kind, std::string_view body, std::string_view target) {
+Job NewJob(Job::Kind kind) {
   Job job;
   job.set_kind(kind);
+  job.set_build(BuildDigest());
+  return job;
+}
+
+Job KernelJob(Job::Kind kind, std::string_view body, std::string_view target) {
+  Job job = NewJob(kind);
   job.set_graph(body);
   job.set_target(target);
   return job;
 }
 
 Job PlanJob(Compiler::Source source, const Settings& settings) {
-  Job job;
-  job.set_kind(Job::PLAN);
+  Job job = NewJob(Job::PLAN);
   job.set_graph(std::move(source.content));
   job.set_format(static_cast<Job::Format>(*source.format));
   job.set_target(Name(settings.target));
   job.set_flags(settings.flags);
-  job.set_build(BuildDigest());
   job.set_toolchain_digest(settings.toolchain.digest);
   return job;
 }
@@ -116,15 +120,14 @@ Task<absl::StatusOr<ToolchainIdentity>> Compiler::IdentifyToolchain(Flow flow) {
   if (!toolchain.ok()) co_return toolchain.status();
   const std::string& stamp = toolchain->stamp();
   auto job_at = [stamp](int) {
-    Job job;
-    job.set_kind(Job::IDENTIFY_TOOLCHAIN);
+    Job job = NewJob(Job::IDENTIFY_TOOLCHAIN);
     job.set_toolchain_stamp(stamp);
     return job;
   };
   const auto obtain = Obtain({ToolchainKey(BuildDigest(), stamp)}, std::move(job_at), flow);
   const Obtained& digest = (co_await obtain)[0];
   if (!digest.status().ok()) co_return digest.status();
-  co_return ToolchainIdentity{(*digest.record)->text(), stamp};
+  co_return ToolchainIdentity{(*digest.record)->toolchain(), stamp};
 }
 
 Task<absl::StatusOr<Program>> Compiler::Compile(Source source, Settings settings, Flow flow) {
@@ -186,7 +189,7 @@ Task<std::vector<Obtained>> Compiler::Describe(std::vector<Key> keys,
 RecordPtr Compiler::FindPlan(const Key& key) {
   RecordPtr record = cache_.Get(key);
   // Another build's plan names kernels that our workers must not compile under its keys.
-  return record && record->plan().build() == BuildDigest() ? record : nullptr;
+  return record && record->has_plan() && record->build() == BuildDigest() ? record : nullptr;
 }
 
 Task<absl::StatusOr<Program>> Compiler::Complete(Key key, RecordPtr plan,
@@ -240,6 +243,7 @@ Task<std::vector<Obtained>> Compiler::ObtainKernels(RecordPtr record, std::strin
   auto job_at = [record, stamp = std::move(toolchain_stamp)](int i) {
     Job job = KernelJob(Job::COMPILE, record->plan().kernels(i).body(), record->plan().target());
     job.set_toolchain_stamp(stamp);
+    job.set_name(record->plan().kernels(i).name());
     return job;
   };
   return Obtain(KernelKeys(record->plan()), std::move(job_at), flow);

@@ -17,6 +17,7 @@ cc_library(
         ],
         exclude = [
             "graph_proto.cc",
+            "outline.cc",
             "serialize.cc",
             "**/*_test.cc",
         ],
@@ -25,6 +26,7 @@ cc_library(
         ["*.h"],
         exclude = [
             "graph_proto.h",
+            "outline.h",
             "serialize.h",
             "scanner.h",
         ],
@@ -37,6 +39,13 @@ cc_library(
         "@conda//:absl",
         "@conda//:crypto",
     ],
+)
+
+cc_library(
+    name = "outline",
+    srcs = ["outline.cc"],
+    hdrs = ["outline.h"],
+    deps = [":ir"],
 )
 
 cc_library(

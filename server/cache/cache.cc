@@ -48,6 +48,13 @@ void Cache::Put(const Key& key, RecordPtr record) {
   if (BelongsOnDisk(*record)) disk_->Put(key, std::move(record), bytes);
 }
 
+std::vector<KeyedRecord> Cache::Recent(size_t limit) { return memory_->Recent(limit); }
+
+RecordPtr Cache::Peek(const Key& key) {
+  RecordPtr record = memory_->Peek(key);
+  return record ? record : disk_->Peek(key);
+}
+
 std::vector<TierStats> Cache::stats() { return {memory_->stats(), disk_->stats()}; }
 
 std::vector<RecordPtr> Cache::SearchMemory(absl::Span<const Key> keys) {

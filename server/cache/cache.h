@@ -38,6 +38,12 @@ class Cache {
   // Aliases and failures stay in memory.
   void Put(const Key& key, RecordPtr record);
 
+  // For looking at the cache, so neither counts as a use. The records in memory, of all kinds, the
+  // most recently used first.
+  std::vector<KeyedRecord> Recent(size_t limit);
+  // From memory or disk, or null.
+  RecordPtr Peek(const Key& key);
+
   std::vector<TierStats> stats();
 
  private:

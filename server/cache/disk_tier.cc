@@ -37,6 +37,12 @@ DiskTier::~DiskTier() {
 }
 
 RecordPtr DiskTier::Get(const Key& key) {
+  RecordPtr record = Peek(key);
+  hits_ += record != nullptr;
+  return record;
+}
+
+RecordPtr DiskTier::Peek(const Key& key) {
   {
     absl::MutexLock lock(mutex_);
     for (const Updates* updates : {&waiting_, &writing_}) {
@@ -50,11 +56,7 @@ RecordPtr DiskTier::Get(const Key& key) {
   reader_mutex_.unlock();
   if (!Check(sealed.status()) || !sealed->has_value()) return nullptr;
   RecordPtr record = Unseal(key, **sealed);
-  if (record == nullptr) {
-    Check(absl::DataLossError("an entry failed verification"));
-    return nullptr;
-  }
-  ++hits_;
+  if (record == nullptr) Check(absl::DataLossError("an entry failed verification"));
   return record;
 }
 

@@ -24,6 +24,8 @@ class DiskTier {
 
   // Null if absent.
   RecordPtr Get(const Key& key);
+  // The same, but not counted as a hit.
+  RecordPtr Peek(const Key& key);
   // Get finds the record at once.
   void Put(const Key& key, RecordPtr record, int64_t bytes);
   // Puts off the record's eviction, and stores it again if it has been lost.

@@ -31,6 +31,26 @@ void MemoryTier::Put(const Key& key, RecordPtr record, int64_t bytes, int64_t pe
   stats_.bytes += bytes;
 }
 
+void MemoryTier::Remove(const Key& key) {
+  absl::MutexLock lock(mutex_);
+  if (const auto found = positions_.find(key); found != positions_.end()) Erase(found->second);
+}
+
+std::vector<KeyedRecord> MemoryTier::Recent(size_t limit) const {
+  std::vector<KeyedRecord> recent;
+  absl::MutexLock lock(mutex_);
+  for (auto entry = entries_.begin(); entry != entries_.end() && recent.size() < limit; ++entry) {
+    recent.push_back({entry->key, entry->record});
+  }
+  return recent;
+}
+
+RecordPtr MemoryTier::Peek(const Key& key) const {
+  absl::MutexLock lock(mutex_);
+  const auto found = positions_.find(key);
+  return found == positions_.end() ? nullptr : found->second->record;
+}
+
 TierStats MemoryTier::stats() const {
   absl::MutexLock lock(mutex_);
   return stats_;

@@ -29,6 +29,11 @@ class MemoryTier {
   std::vector<Found> Get(absl::Span<const Key> keys, int64_t period);
   // Ignores a record that is larger than the whole tier.
   void Put(const Key& key, RecordPtr record, int64_t bytes, int64_t period);
+  void Remove(const Key& key);
+
+  // Neither counts as a use. The most recently used come first.
+  std::vector<KeyedRecord> Recent(size_t limit) const;
+  RecordPtr Peek(const Key& key) const;
   TierStats stats() const;
 
  private:

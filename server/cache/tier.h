@@ -5,6 +5,8 @@
 #include <memory>
 #include <string_view>
 
+#include "server/cache/key.h"
+
 namespace kiln {
 namespace stored {
 class Record;
@@ -12,6 +14,11 @@ class Record;
 
 // Records never change, and a reference keeps one alive after its eviction.
 using RecordPtr = std::shared_ptr<const stored::Record>;
+
+struct KeyedRecord {
+  Key key;
+  RecordPtr record;
+};
 
 // As v1::Stats::Tier.
 struct TierStats {
@@ -23,6 +30,11 @@ struct TierStats {
   int64_t evictions = 0;
   int64_t damaged = 0;
   int64_t failures = 0;
+  int64_t connected = 0;
+  int64_t round_trips = 0;
+  int64_t leases = 0;
+  int64_t waiting = 0;
+  int64_t other_signing_keys = 0;
 };
 
 }  // namespace kiln

@@ -29,6 +29,7 @@ cc_library(
         "//compiler/info",
         "//compiler/ir",
         "//compiler/ir:graph_proto",
+        "//compiler/ir:outline",
         "//process",
         "//server:keys",
         "//server/cache:record",

@@ -6,6 +6,7 @@
 #include "absl/log/check.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "compiler/aclnn/op_kernel.h"
 #include "compiler/ascend/compile.h"
 #include "compiler/cpu/compile.h"
@@ -14,6 +15,7 @@
 #include "compiler/ir/builder.h"
 #include "compiler/ir/canonical.h"
 #include "compiler/ir/functionalize.h"
+#include "compiler/ir/outline.h"
 #include "compiler/ir/serialize.h"
 #include "compiler/ir/source_names.h"
 #include "compiler/plan.h"
@@ -44,15 +46,16 @@ absl::StatusOr<Graph> ReadFunctional(const Job& job, int max_nodes) {
   return Functionalize(graph);
 }
 
-void StorePlan(Plan plan, Target target, Record::Plan& stored) {
+void StorePlan(Plan plan, std::string_view build, Target target, Record::Plan& stored) {
   for (int i = 0; i < plan.kernels.size(); ++i) {
-    const Key key = KernelKey(stored.build(), stored.toolchain(), plan.kernels[i].digest, target);
+    const Key key = KernelKey(build, stored.toolchain(), plan.kernels[i].digest, target);
     plan.program.mutable_kernels(i)->set_key(key.ToHex());
     Record::Plan::Kernel& kernel = *stored.add_kernels();
     kernel.set_key(key.bytes());
     kernel.set_digest(plan.kernels[i].digest);
     kernel.set_body(Serialize(plan.kernels[i].body));
     kernel.set_origin(kNoNode);
+    kernel.set_name(plan.program.kernels(i).name());
   }
   for (const v1::Launch& launch : plan.program.launches()) {
     if (launch.origins().empty()) continue;
@@ -75,9 +78,10 @@ absl::Status MakePlan(const Job& job, Target target, int max_nodes, Record::Plan
   if (!plan.ok()) return WithSourceNames(plan.status(), canonical, functional);
   stored.set_graph_digest(Digest(canonical.graph));
   stored.set_target(Name(target));
-  stored.set_build(job.build());
+  stored.set_outline(OutlineDigest(canonical.graph));
+  stored.set_flags(job.flags());
   stored.set_toolchain(job.toolchain_digest());
-  StorePlan(*std::move(plan), target, stored);
+  StorePlan(*std::move(plan), job.build(), target, stored);
   return absl::OkStatus();
 }
 
@@ -109,6 +113,7 @@ absl::StatusOr<v1::Kernel> Compile(const Job& job, Target target) {
 absl::Status MakeKernel(const Job& job, Target target, Record::Kernel& stored) {
   stored.set_target(Name(target));
   stored.set_body(job.graph());
+  stored.set_name(job.name());
   if (IsAscend(target) && job.toolchain_stamp().empty()) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(const v1::Kernel kernel, Compile(job, target));
   stored.set_code(SerializeDeterministically(kernel));
@@ -116,9 +121,6 @@ absl::Status MakeKernel(const Job& job, Target target, Record::Kernel& stored) {
 }
 
 absl::StatusOr<std::string> MakeText(const Job& job) {
-  if (job.kind() == Job::IDENTIFY_TOOLCHAIN) {
-    return WithToolchain(job, [](const Toolchain& toolchain) { return toolchain.Digest(); });
-  }
   ABSL_ASSIGN_OR_RETURN(const Target target, ParseTarget(job.target()));
   ABSL_ASSIGN_OR_RETURN(const Graph named, Decode(job));
   // The proto gave the nodes names, which a canonical body must not have.
@@ -132,6 +134,12 @@ absl::StatusOr<std::string> MakeText(const Job& job) {
 }
 
 absl::Status MakeRecord(const Job& job, int max_nodes, Record& record) {
+  if (job.kind() == Job::IDENTIFY_TOOLCHAIN) {
+    ABSL_ASSIGN_OR_RETURN(
+        *record.mutable_toolchain(),
+        WithToolchain(job, [](const Toolchain& found) { return found.Digest(); }));
+    return absl::OkStatus();
+  }
   if (job.kind() != Job::PLAN && job.kind() != Job::COMPILE) {
     ABSL_ASSIGN_OR_RETURN(*record.mutable_text(), MakeText(job));
     return absl::OkStatus();
@@ -146,11 +154,15 @@ absl::Status MakeRecord(const Job& job, int max_nodes, Record& record) {
 std::string RunJob(std::string_view serialized_job, int max_nodes) {
   Job job;
   CHECK(job.ParseFromString(serialized_job));
+  const absl::Time start = absl::Now();
   Record record;
   if (const absl::Status status = MakeRecord(job, max_nodes, record); !status.ok()) {
     record.mutable_failure()->set_code(status.raw_code());
     record.mutable_failure()->set_message(status.message());
   }
+  record.set_build(job.build());
+  record.set_compile_micros(absl::ToInt64Microseconds(absl::Now() - start));
+  record.set_created_micros(absl::ToUnixMicros(start));
   return record.SerializeAsString();
 }
 

@@ -23,3 +23,17 @@ cc_library(
         "//compiler/ir",
     ],
 )
+
+cc_library(
+    name = "valkey",
+    srcs = ["test_valkey.cc"],
+    hdrs = ["test_valkey.h"],
+    data = ["@test_tools//:valkey-server"],
+    local_defines = ["VALKEY_SERVER=\\\"$(rootpath @test_tools//:valkey-server)\\\""],
+    deps = [
+        ":process",
+        "//process",
+        "@conda//:absl",
+        "@conda//:hiredis",
+    ],
+)

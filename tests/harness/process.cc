@@ -100,7 +100,9 @@ std::vector<pid_t> ChildrenOf(pid_t parent) {
 }
 
 Process::Process(std::vector<std::string> argv, std::vector<std::string> environment) {
-  environment.insert(environment.end(), {"KILN_SERVER=", "KILN_CACHE_DIR=" + folder_ + "/cache"});
+  environment.insert(environment.end(),
+                     {"KILN_SERVER=", "KILN_CACHE_DIR=" + folder_ + "/cache",
+                      "KILN_SIGNING_KEY_FILE=", "XDG_CONFIG_HOME=" + folder_ + "/config"});
   for (char** entry = environ; *entry != nullptr; ++entry) environment.push_back(*entry);
   // The first entry of a name is the one that counts, though a shell would take the last.
   std::set<std::string> names;

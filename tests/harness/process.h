@@ -32,8 +32,8 @@ struct Outcome {
   std::string err;
 };
 
-// A program whose output is kept. It sees no $KILN_SERVER, and a $KILN_CACHE_DIR of its own, unless
-// `environment` ("NAME=value") sets them.
+// A program whose output is kept. It sees no $KILN_SERVER, and a cache folder and a configuration
+// folder of its own, unless `environment` ("NAME=value") sets them.
 class Process {
  public:
   explicit Process(std::vector<std::string> argv, std::vector<std::string> environment = {});
