@@ -110,6 +110,10 @@ absl::Status CheckSupported(const Graph& body, Target target) {
                                                    ", which the ", node.op_name(), " of type ",
                                                    node.type.ToString(), " needs"));
     }
+    if (node.op == Op::kLeftShift || node.op == Op::kRightShift) {
+      return absl::UnimplementedError(
+          absl::StrCat(Name(target), " cannot compute a ", node.op_name()));
+    }
     if (NeedsUnsigned64(body, node)) {
       return absl::UnimplementedError(
           absl::StrCat(Name(target), " cannot compute a ", node.op_name(), " with uint64"));

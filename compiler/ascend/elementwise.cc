@@ -223,6 +223,11 @@ Tile Elementwise(Op op, DType operand_type, DType result_type, Tiles operands) {
     y = Full(y, operand_type);
   }
   if (op == Op::kSelect) return Select(operands[0], x, y);
+  if (op == Op::kBitwiseAnd) return x & y;
+  if (op == Op::kBitwiseOr) return x | y;
+  if (op == Op::kBitwiseXor) {
+    return operand_type == DType::kBool ? BoolOp(Op::kNotEqual, x, y) : x ^ y;
+  }
   if (operand_type == DType::kBool) return BoolOp(op, x, y);
   if (IsComparison(op)) {
     const bool flips = IsFullUnsigned(operand_type) && op >= Op::kLess;

@@ -122,8 +122,20 @@ Vec BoolOp(Op op, Vec x, Vec y) {
   return NumberOp(op, Cast(x, DType::kInt32), Cast(y, DType::kInt32)) != 0;
 }
 
+// LLVM leaves a shift by the width or more undefined.
+Vec BitwiseOp(Op op, Vec x, Vec y) {
+  if (op == Op::kBitwiseAnd) return x & y;
+  if (op == Op::kBitwiseOr) return x | y;
+  if (op == Op::kBitwiseXor) return x ^ y;
+  const int last_bit = 8 * ByteSize(x.dtype()) - 1;
+  const Vec count = y & last_bit, fits = count == y;
+  if (op == Op::kLeftShift) return Select(fits, x << count, 0);
+  return IsSigned(x.dtype()) ? x >> Select(fits, count, last_bit) : Select(fits, x >> count, 0);
+}
+
 Vec AnyOp(Op op, DType result_type, Vec x, Vec y) {
   if (IsComparison(op)) return EmitComparison(op, x, y);
+  if (IsBitwise(op)) return BitwiseOp(op, x, y);
   switch (op) {
     case Op::kCast:
       return Cast(x, result_type);

@@ -41,11 +41,12 @@ void ToStridedSlice(const Graph& graph, const Node& node, MindSporeOp& op) {
 
 void ToConv2D(const Graph& graph, const Node& node, MindSporeOp& op) {
   for (std::string_view name : {"stride", "dilation"}) {
-    const std::vector<Dim>& pair = node.attributes.Dims(name);
-    op.attributes.Set(name, Shape{1, 1, pair[0], pair[1]});
+    Shape steps = node.attributes.Dims(name);
+    steps.insert(steps.begin(), 2, 1);
+    op.attributes.Set(name, steps);
   }
   const Shape& filter = graph[node.operands[1]].shape();
-  op.attributes.Set("kernel_size", Shape{filter[2], filter[3]});
+  op.attributes.Set("kernel_size", Shape(filter.begin() + 2, filter.end()));
   op.attributes.Set("groups", node.attributes.Int("group"));
   op.attributes.Set("format", std::string("NCHW"));
   op.attributes.Set("pad_mode", std::string("pad"));

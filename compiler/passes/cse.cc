@@ -12,7 +12,8 @@ namespace {
 
 bool Commutes(Op op) {
   return op == Op::kAdd || op == Op::kMul || op == Op::kEqual || op == Op::kNotEqual ||
-         op == Op::kLogicalAnd || op == Op::kLogicalOr;
+         op == Op::kLogicalAnd || op == Op::kLogicalOr || op == Op::kBitwiseAnd ||
+         op == Op::kBitwiseOr || op == Op::kBitwiseXor;
 }
 
 // A node, as far as its value goes.

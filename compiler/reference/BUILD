@@ -10,6 +10,7 @@ package(default_visibility = [
 cc_library(
     name = "reference",
     srcs = [
+        "accumulators.h",
         "array.cc",
         "array.h",
         "compare.cc",
@@ -19,6 +20,7 @@ cc_library(
         "integers.cc",
         "movement.cc",
         "operations.h",
+        "pooling.cc",
         "products.cc",
         "random_inputs.cc",
         "reals.cc",

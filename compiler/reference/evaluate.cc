@@ -28,7 +28,7 @@ absl::StatusOr<Array> Export(const Array& array) {
 bool GainsPrecision(Op op) {
   const bool selects = op == Op::kMaximum || op == Op::kMinimum || op == Op::kSelect;
   return (op >= Op::kSqrt && IsElementwise(op) && !selects) || op == Op::kReduceSum ||
-         op == Op::kReduceProd || IsLibraryCall(op);
+         op == Op::kReduceProd || op == Op::kScatter || op == Op::kCumSum || IsLibraryCall(op);
 }
 
 // Runs a functional graph of primitives and kernels.
@@ -131,14 +131,22 @@ class Evaluator {
     const Node& node = graph_[id];
     if (IsElementwise(node.op)) return Elementwise(node.op, facts_[id].reaches_sum, x, result);
     if (IsReduction(node.op)) return Reduce(node, x[0], result);
+    if (IsPooling(node.op)) {
+      ABSL_ASSIGN_OR_RETURN(const Sizes head, Resolve(node.attributes.Dims("head"), sizes_));
+      return Pool(node, head, x, result);
+    }
     // clang-format off
     switch (node.op) {
       case Op::kIota: return Iota(node.attributes.Int("axis"), result);
       case Op::kDimValue: return StoreSize(node.attributes.Dims("value"), result);
       case Op::kConcat: return Concat(node.attributes.Int("axis"), x, result);
       case Op::kGather: return Gather(node, x[0], x[1], result);
+      case Op::kScatter: return Scatter(node, x, result);
+      case Op::kCumSum: return CumSum(node, x[0], result);
       case Op::kMatMul: return MatMul(node, x[0], x[1], result);
       case Op::kConv2D: return Conv2D(node, x[0], x[1], result);
+      case Op::kConv2DBackpropInput: return InputGradient(node, x[0], x[1], result);
+      case Op::kConv2DBackpropFilter: return FilterGradient(node, x[0], x[1], result);
       case Op::kPlaceholder: return absl::OkStatus();
       default: return absl::InternalError("it is not a primitive");
     }

@@ -48,6 +48,11 @@ Wide Compute(Op op, Wide x, Wide y) {
     case Op::kMaximum: case Op::kLogicalOr: return std::max(x, y);
     case Op::kMinimum: case Op::kLogicalAnd: return std::min(x, y);
     case Op::kLogicalNot: return x == 0;
+    case Op::kBitwiseAnd: return x & y;
+    case Op::kBitwiseOr: return x | y;
+    case Op::kBitwiseXor: return x ^ y;
+    case Op::kLeftShift: return y < 0 || y > 63 ? 0 : static_cast<uint64_t>(x) << y;
+    case Op::kRightShift: return x >> (y < 0 || y > 63 ? 64 : y);
     case Op::kEqual: return x == y;
     case Op::kNotEqual: return x != y;
     case Op::kLess: return x < y;

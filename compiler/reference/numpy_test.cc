@@ -61,7 +61,8 @@ std::set<const OpDef*> RunCases(const std::string& name) {
 TEST(NumPyTest, EveryPrimitiveAgrees) {
   const std::set<const OpDef*> used = RunCases("primitive_cases");
   for (const OpDef& def : AllOps()) {
-    if (def.op >= Op::kIota && def.op <= Op::kConv2D) EXPECT_TRUE(used.contains(&def)) << def.name;
+    if (def.op >= Op::kIota && def.op < Op::kMakeTuple)
+      EXPECT_TRUE(used.contains(&def)) << def.name;
   }
 }
 

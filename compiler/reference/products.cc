@@ -1,5 +1,5 @@
-// MatMul and Conv2D, both as batches of matrix products in double. Further products of magnitudes
-// and bounds give each result's bound.
+// MatMul and convolutions, all as batches of matrix products in double. Further products of
+// magnitudes and bounds give each result's bound.
 
 #include <vector>
 
@@ -127,6 +127,73 @@ Array AsMatrices(Array array, bool transpose, Sizes result_shape) {
   return array.BroadcastTo(result_shape);
 }
 
+// An array as a list of axes, from which views are put together.
+struct Axis {
+  int64_t size;
+  int64_t stride;
+};
+using Axes = std::vector<Axis>;
+
+Axis AxisOf(const Array& array, int axis) { return {array.shape[axis], array.strides[axis]}; }
+
+Axes SpatialAxes(const Array& array) {
+  Axes axes;
+  for (int axis = 2; axis < std::ssize(array.shape); ++axis) axes.push_back(AxisOf(array, axis));
+  return axes;
+}
+
+// `axis` as groups, and as the members of one.
+std::pair<Axis, Axis> Grouped(const Array& array, int axis, int64_t groups) {
+  const Axis members = {array.shape[axis] / groups, array.strides[axis]};
+  return {{groups, members.size * members.stride}, members};
+}
+
+Array Arrange(Array array, std::initializer_list<Axes> parts) {
+  array.shape.clear();
+  array.strides.clear();
+  for (const Axes& part : parts) {
+    for (const auto& [size, stride] : part) {
+      array.shape.push_back(size);
+      array.strides.push_back(stride);
+    }
+  }
+  return array;
+}
+
+// A walk over an image's spatial axes, as far as those of `shape`, in the given steps.
+Axes Walk(const Array& image, const Sizes& shape, const Sizes& steps) {
+  Axes axes = SpatialAxes(image);
+  for (size_t i = 0; i < axes.size(); ++i) axes[i] = {shape[2 + i], axes[i].stride * steps[i]};
+  return axes;
+}
+
+int64_t SpatialCells(const Array& array) { return Product(absl::MakeSpan(array.shape).subspan(2)); }
+
+struct Geometry {
+  explicit Geometry(const Node& node)
+      : pad(node.attributes.Ints("pad_list")),
+        stride(node.attributes.Ints("stride")),
+        dilation(node.attributes.Ints("dilation")),
+        groups(node.attributes.Int("group")) {}
+
+  bool is_padded() const { return std::ranges::max(pad) > 0; }
+
+  absl::StatusOr<Array> Padded(const Array& image) const {
+    Sizes shape = image.shape;
+    for (size_t i = 0; i < stride.size(); ++i) shape[2 + i] += pad[2 * i] + pad[2 * i + 1];
+    ABSL_ASSIGN_OR_RETURN(const Array padded, Array::Allocate(image.dtype, shape));
+    Array inside = padded;
+    for (size_t i = 0; i < stride.size(); ++i) {
+      inside = inside.Slice(2 + i, pad[2 * i], image.shape[2 + i]);
+    }
+    ABSL_RETURN_IF_ERROR(Copy(image, inside));
+    return padded;
+  }
+
+  Sizes pad, stride, dilation;
+  int64_t groups;
+};
+
 }  // namespace
 
 absl::Status MatMul(const Node& node, const Array& left, const Array& right, const Array& result) {
@@ -135,26 +202,70 @@ absl::Status MatMul(const Node& node, const Array& left, const Array& right, con
   return Multiply(a, b, {a.shape.end()[-2], a.shape.back(), b.shape.back()}, result);
 }
 
+// For each image and group, the patches have a row for each weight and a column for each result.
 absl::Status Conv2D(const Node& node, const Array& image, const Array& filter,
                     const Array& result) {
-  const Sizes pad = node.attributes.Ints("pad_list"), stride = node.attributes.Ints("stride"),
-              dilation = node.attributes.Ints("dilation");
-  const Sizes &in = image.shape, &window = filter.shape, &out = result.shape;
-  ABSL_ASSIGN_OR_RETURN(Array patches,
-                        Array::Allocate(image.dtype, {in[0], in[1], in[2] + pad[0] + pad[1],
-                                                      in[3] + pad[2] + pad[3]}));
-  ABSL_RETURN_IF_ERROR(Copy(image, patches.Slice(2, pad[0], in[2]).Slice(3, pad[2], in[3])));
-  // For each image and group, a matrix with a row for each weight and a column for each result.
-  const Sizes pitch = patches.strides;
-  patches.shape = {in[0], in[1], window[2], window[3], out[2], out[3]};
-  patches.strides = {pitch[0], pitch[1], pitch[2] * dilation[0], dilation[1], pitch[2] * stride[0],
-                     stride[1]};
-  const Problem problem = {.rows = window[0] / node.attributes.Int("group"),
-                           .depth = window[1] * window[2] * window[3],
-                           .columns = out[2] * out[3],
-                           .is_padded = std::ranges::max(pad) > 0};
-  return Multiply(filter.BroadcastTo({in[0], window[0], window[1], window[2], window[3]}), patches,
-                  problem, result);
+  const Geometry geometry(node);
+  ABSL_ASSIGN_OR_RETURN(const Array padded, geometry.Padded(image));
+  const Array patches = Arrange(padded, {{AxisOf(padded, 0), AxisOf(padded, 1)},
+                                         Walk(padded, filter.shape, geometry.dilation),
+                                         Walk(padded, result.shape, geometry.stride)});
+  Sizes repeated = filter.shape;
+  repeated.insert(repeated.begin(), image.shape[0]);
+  return Multiply(filter.BroadcastTo(repeated), patches,
+                  {.rows = filter.shape[0] / geometry.groups,
+                   .depth = filter.shape[1] * SpatialCells(filter),
+                   .columns = SpatialCells(result),
+                   .is_padded = geometry.is_padded()},
+                  result);
+}
+
+// A convolution of the mirrored filter with dy, spread out among zeros by the stride.
+absl::Status InputGradient(const Node& node, const Array& dy, const Array& filter,
+                           const Array& result) {
+  const Geometry geometry(node);
+  const auto& [pad, stride, dilation, groups] = geometry;
+  const auto reach = [&](int i) { return (filter.shape[2 + i] - 1) * dilation[i]; };
+  Sizes shape = dy.shape;
+  for (int i = 0; i < std::ssize(stride); ++i) {
+    shape[2 + i] = reach(i) + pad[2 * i] + result.shape[2 + i] + pad[2 * i + 1];
+  }
+  ABSL_ASSIGN_OR_RETURN(Array spread, Array::Allocate(dy.dtype, shape));
+  Array places = spread, mirrored = filter;
+  for (int i = 0; i < std::ssize(stride); ++i) {
+    places = places.Slice(2 + i, reach(i), dy.shape[2 + i], stride[i]);
+    mirrored = mirrored.Slice(2 + i, filter.shape[2 + i] - 1, filter.shape[2 + i], -1);
+    spread = spread.Slice(2 + i, pad[2 * i], reach(i) + result.shape[2 + i]);
+  }
+  ABSL_RETURN_IF_ERROR(Copy(dy, places));
+  const auto [group, output] = Grouped(mirrored, 0, groups);
+  return Multiply(Arrange(mirrored, {{{dy.shape[0], 0}, group, AxisOf(mirrored, 1), output},
+                                     SpatialAxes(mirrored)}),
+                  Arrange(spread, {{AxisOf(spread, 0), AxisOf(spread, 1)},
+                                   Walk(spread, filter.shape, dilation),
+                                   Walk(spread, result.shape, Sizes(stride.size(), 1))}),
+                  {.rows = filter.shape[1],
+                   .depth = output.size * SpatialCells(filter),
+                   .columns = SpatialCells(result),
+                   .is_padded = true},
+                  result);
+}
+
+absl::Status FilterGradient(const Node& node, const Array& dy, const Array& image,
+                            const Array& result) {
+  const Geometry geometry(node);
+  ABSL_ASSIGN_OR_RETURN(const Array padded, geometry.Padded(image));
+  const auto [group, channel] = Grouped(padded, 1, geometry.groups);
+  return Multiply(Arrange(dy, {{AxisOf(dy, 1), AxisOf(dy, 0)}, SpatialAxes(dy)}),
+                  Arrange(padded, {{group, AxisOf(padded, 0)},
+                                   Walk(padded, dy.shape, geometry.stride),
+                                   {channel},
+                                   Walk(padded, result.shape, geometry.dilation)}),
+                  {.rows = result.shape[0] / geometry.groups,
+                   .depth = dy.shape[0] * SpatialCells(dy),
+                   .columns = channel.size * SpatialCells(result),
+                   .is_padded = geometry.is_padded()},
+                  result);
 }
 
 }  // namespace kiln::reference

@@ -67,7 +67,7 @@ class NeedsFinder {
       needs.terms = std::max(needs.terms, terms);
     }
     needs.positive = MustBePositive(node, position, needs.positive);
-    if (node.op == Op::kGather && position == 1) {
+    if ((node.op == Op::kGather || node.op == Op::kScatter) && position == 1) {
       return {.index_end = Size(graph_[node.operands[0]].shape()[node.attributes.Int("axis")])};
     }
     if (node.op == Op::kEqual) {

@@ -1,8 +1,11 @@
-// An implementation may combine the terms in any order, so each bound holds for all orders.
-
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "compiler/reference/accumulators.h"
 #include "compiler/reference/operations.h"
 
 namespace kiln::reference {
@@ -73,11 +76,49 @@ struct RealProduct {
   bool surely_nan = false;
 };
 
+template <typename State>
+class Rounding final : public Accumulators {
+ public:
+  Rounding(DType dtype, int64_t count) : format_(Format::OfArithmetic(dtype)), states_(count) {}
+
+  void Include(int64_t slot, Element term) override { states_[slot].Include(term); }
+  Element Result(int64_t slot) const override { return states_[slot].Result(format_); }
+
+ private:
+  const Format& format_;
+  std::vector<State> states_;
+};
+
+// For reductions whose order does not matter.
+class Exact final : public Accumulators {
+ public:
+  Exact(Op op, double start, DType dtype, int64_t count)
+      : op_(op),
+        dtype_(dtype),
+        on_reals_(RealFunctionOf(op)),
+        arithmetic_{Format::OfArithmetic(dtype)},
+        states_(count, dtype == DType::kBool ? Integer(start > 0)
+                                             : Convert(DType::kFloat64, dtype, Real(start))) {}
+
+  void Include(int64_t slot, Element term) override {
+    Element& state = states_[slot];
+    state = IsFloat(dtype_) ? on_reals_(arithmetic_, state, term)
+                            : ComputeInteger(op_, dtype_, state, term);
+  }
+  Element Result(int64_t slot) const override { return states_[slot]; }
+
+ private:
+  Op op_;
+  DType dtype_;
+  RealFunction on_reals_;
+  Arithmetic arithmetic_;
+  std::vector<Element> states_;
+};
+
 // `slots` has the operand's shape, and gives each term the position of its result.
-template <typename State, typename Include, typename Finish>
-absl::Status Fold(const Array& operand, const Array& slots, const Array& result, State identity,
-                  Include include, Finish finish) {
-  std::vector<State> states(result.elements(), identity);
+absl::Status ReducePart(Op reduction, const Array& operand, const Array& slots,
+                        const Array& result) {
+  const auto totals = Accumulators::Create(reduction, operand.dtype, result.elements());
   Stream terms(operand);
   Cursor cursor(slots);
   Element x[kChunk];
@@ -86,43 +127,45 @@ absl::Status Fold(const Array& operand, const Array& slots, const Array& result,
     const int64_t count = std::min(left, kChunk);
     terms.Read(x, count);
     cursor.Next(absl::MakeSpan(slot, count));
-    for (int64_t i = 0; i < count; ++i) include(states[slot[i]], x[i]);
+    for (int64_t i = 0; i < count; ++i) totals->Include(slot[i], x[i]);
   }
-  const State* next = states.data();
-  return Map(result, {}, [&](Element(*y)[kChunk], int64_t count) {
-    for (int64_t i = 0; i < count; ++i) y[0][i] = finish(*next++);
+  return Generate(result, [&](int64_t i) { return totals->Result(i); });
+}
+
+absl::Status CumSumPart(const Node& node, Array terms, Array result) {
+  const int axis = node.attributes.Int("axis");
+  const int64_t length = terms.shape[axis];
+  if (node.attributes.Bool("reverse")) {
+    for (Array* array : {&terms, &result}) *array = array->Slice(axis, length - 1, length, -1);
+  }
+  const int64_t after = Product(absl::MakeSpan(terms.shape).subspan(axis + 1));
+  const bool exclusive = node.attributes.Bool("exclusive");
+  std::unique_ptr<Accumulators> sums;
+  Stream stream(terms);
+  return Generate(result, [&](int64_t i) {
+    if (i % (length * after) == 0) sums = Accumulators::Create(Op::kReduceSum, terms.dtype, after);
+    Element term;
+    stream.Read(&term, 1);
+    const Element earlier = exclusive ? sums->Result(i % after) : term;
+    sums->Include(i % after, term);
+    return exclusive ? earlier : sums->Result(i % after);
   });
 }
 
-template <typename State>
-absl::Status Accumulate(const Array& operand, const Array& slots, const Array& result) {
-  const Format& format = Format::OfArithmetic(operand.dtype);
-  return Fold(
-      operand, slots, result, State(), [](State& state, Element x) { state.Include(x); },
-      [&](const State& state) { return state.Result(format); });
-}
+}  // namespace
 
-absl::Status ReducePart(Op reduction, const Array& operand, const Array& slots,
-                        const Array& result) {
-  const DType dtype = operand.dtype;
-  if (IsFloat(dtype) && reduction == Op::kReduceSum) return Accumulate<Sum>(operand, slots, result);
-  if (IsFloat(dtype) && reduction == Op::kReduceProd)
-    return Accumulate<RealProduct>(operand, slots, result);
-
+std::unique_ptr<Accumulators> Accumulators::Create(Op reduction, DType dtype, int64_t count) {
+  if (IsFloat(dtype) && reduction == Op::kReduceSum) {
+    return std::make_unique<Rounding<Sum>>(dtype, count);
+  }
+  if (IsFloat(dtype) && reduction == Op::kReduceProd) {
+    return std::make_unique<Rounding<RealProduct>>(dtype, count);
+  }
   constexpr std::pair<Op, double> kSteps[] = {
       {Op::kAdd, 0}, {Op::kMul, 1}, {Op::kMaximum, -INFINITY}, {Op::kMinimum, INFINITY}};
   const auto [op, start] = kSteps[static_cast<int>(reduction) - static_cast<int>(Op::kReduceSum)];
-  const Element identity =
-      dtype == DType::kBool ? Integer(start > 0) : Convert(DType::kFloat64, dtype, Real(start));
-  const RealFunction on_reals = RealFunctionOf(op);
-  const Arithmetic arithmetic{Format::OfArithmetic(dtype)};
-  const auto include = [&](Element& state, Element x) {
-    state = IsFloat(dtype) ? on_reals(arithmetic, state, x) : ComputeInteger(op, dtype, state, x);
-  };
-  return Fold(operand, slots, result, identity, include, [](Element state) { return state; });
+  return std::make_unique<Exact>(op, start, dtype, count);
 }
-
-}  // namespace
 
 absl::Status Reduce(const Node& node, const Array& operand, const Array& result) {
   Sizes kept = operand.shape;
@@ -130,6 +173,13 @@ absl::Status Reduce(const Node& node, const Array& operand, const Array& result)
   const Array slots = Array().Reshape(kept)->BroadcastTo(operand.shape);
   for (int part = 0; part < result.parts(); ++part) {
     ABSL_RETURN_IF_ERROR(ReducePart(node.op, operand.Part(part), slots, result.Part(part)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CumSum(const Node& node, const Array& operand, const Array& result) {
+  for (int part = 0; part < result.parts() && result.elements() > 0; ++part) {
+    ABSL_RETURN_IF_ERROR(CumSumPart(node, operand.Part(part), result.Part(part)));
   }
   return absl::OkStatus();
 }

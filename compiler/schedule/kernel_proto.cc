@@ -2,12 +2,26 @@
 
 #include <string>
 
+#include "absl/log/check.h"
+#include "absl/strings/ascii.h"
 #include "compiler/ir/canonical.h"
 #include "proto/kernel.pb.h"
 #include "tensor/tensor_proto.h"
 
 namespace kiln::schedule {
 namespace {
+
+// The protos' enumerators are the attribute's values in capitals.
+std::string ReductionName(const LibraryCall& call) {
+  return absl::AsciiStrToUpper(call.attributes.Text("reduction"));
+}
+
+void WriteGeometry(const LibraryCall& call, v1::ConvolutionStep& convolution) {
+  for (int64_t n : call.attributes.Ints("stride")) convolution.add_strides(n);
+  for (int64_t n : call.attributes.Ints("dilation")) convolution.add_dilations(n);
+  for (int64_t n : call.attributes.Ints("pad_list")) convolution.add_padding(n);
+  convolution.set_groups(call.attributes.Int("group"));
+}
 
 class KernelWriter {
  public:
@@ -85,8 +99,57 @@ class KernelWriter {
     WriteView(call.result, step.add_arguments()->mutable_output());
   }
 
+  void WriteScatter(const LibraryCall& call, v1::ScatterStep& step) {
+    v1::ScatterStep::Reduction reduction;
+    CHECK(v1::ScatterStep::Reduction_Parse(ReductionName(call), &reduction));
+    step.set_reduction(reduction);
+    WriteView(call.operands.size() == 3 ? call.operands[0] : call.result, step.mutable_initial());
+    WriteView(call.operands.end()[-2], step.mutable_indices());
+    WriteView(call.operands.back(), step.mutable_updates());
+    WriteView(call.result, step.mutable_result());
+  }
+
+  void WriteCumSum(const LibraryCall& call, v1::CumSumStep& step) {
+    WriteView(call.operands[0], step.mutable_input());
+    WriteView(call.result, step.mutable_result());
+    step.set_exclusive(call.attributes.Bool("exclusive"));
+    step.set_reverse(call.attributes.Bool("reverse"));
+  }
+
+  void WritePooling(const LibraryCall& call, v1::PoolingStep& step) {
+    v1::PoolingStep::Reduction reduction;
+    CHECK(v1::PoolingStep::Reduction_Parse(ReductionName(call), &reduction));
+    step.set_reduction(reduction);
+    const bool is_gradient = call.op == Op::kPoolGrad;
+    if (!is_gradient || call.operands.size() == 2) {
+      WriteView(call.operands.back(), step.mutable_image());
+    }
+    WriteView(is_gradient ? call.operands[0] : call.result, step.mutable_pooled());
+    if (is_gradient) WriteView(call.result, step.mutable_image_gradient());
+    for (int64_t n : call.attributes.Ints("kernel_size")) step.add_window(n);
+    for (int64_t n : call.attributes.Ints("strides")) step.add_strides(n);
+    for (int64_t n : call.attributes.Ints("dilation")) step.add_dilations(n);
+    for (const Dim& head : call.attributes.Dims("head")) step.add_head(Size(head));
+  }
+
+  void WriteConvolutionGradient(const LibraryCall& call, v1::ConvolutionGradientStep& step) {
+    const bool of_filter = call.op == Op::kConv2DBackpropFilter;
+    step.set_of_filter(of_filter);
+    v1::ConvolutionStep& convolution = *step.mutable_convolution();
+    WriteView(of_filter ? call.operands[1] : call.result, convolution.mutable_input());
+    WriteView(of_filter ? call.result : call.operands[1], convolution.mutable_filter());
+    WriteView(call.operands[0], convolution.mutable_result());
+    WriteGeometry(call, convolution);
+  }
+
   void WriteCall(const LibraryCall& call, v1::Step& step) {
     if (call.op == Op::kGather) return WriteGather(call, *step.mutable_aclnn());
+    if (call.op == Op::kScatter) return WriteScatter(call, *step.mutable_scatter());
+    if (call.op == Op::kCumSum) return WriteCumSum(call, *step.mutable_cum_sum());
+    if (IsPooling(call.op)) return WritePooling(call, *step.mutable_pooling());
+    if (IsConvolution(call.op) && call.op != Op::kConv2D) {
+      return WriteConvolutionGradient(call, *step.mutable_convolution_gradient());
+    }
     if (call.op == Op::kMatMul) {
       v1::MatMulStep& product = *step.mutable_mat_mul();
       WriteView(call.operands[0], product.mutable_left());
@@ -97,10 +160,7 @@ class KernelWriter {
     WriteView(call.operands[0], convolution.mutable_input());
     WriteView(call.operands[1], convolution.mutable_filter());
     WriteView(call.result, convolution.mutable_result());
-    for (int64_t n : call.attributes.Ints("stride")) convolution.add_strides(n);
-    for (int64_t n : call.attributes.Ints("dilation")) convolution.add_dilations(n);
-    for (int64_t n : call.attributes.Ints("pad_list")) convolution.add_padding(n);
-    convolution.set_groups(call.attributes.Int("group"));
+    WriteGeometry(call, convolution);
   }
 
   const Schedule& schedule_;

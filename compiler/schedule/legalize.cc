@@ -9,6 +9,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/ir/builder.h"
+#include "compiler/ir/ops/pooling.h"
 #include "compiler/ir/rewrite.h"
 
 namespace kiln::schedule {
@@ -29,7 +30,8 @@ class HalfWidener {
     if (!IsHalf(node.dtype())) return builder.Copy(node, wide);
 
     const bool moves_exact_data =
-        (node.op == Op::kConstant || node.op == Op::kConcat || node.op == Op::kGather) &&
+        (node.op == Op::kConstant || node.op == Op::kConcat || node.op == Op::kGather ||
+         (node.op == Op::kScatter && node.attributes.Text("reduction") == "overwrite")) &&
         std::ranges::none_of(operands, [&](Value x) { return unrounded_.contains(x.id); });
     if (moves_exact_data) return builder.Copy(node, operands);
 
@@ -83,7 +85,7 @@ Value ExpandComplex(Builder& builder, const Node& node, Values operands) {
   if (node.op == Op::kCast && !takes_complex && node.dtype() == DType::kComplex64) {
     return PutTogether({operands[0], builder.Scalar(DType::kFloat32, 0)});
   }
-  const bool computes = IsElementwise(node.op) || IsReduction(node.op);
+  const bool computes = IsElementwise(node.op) || IsReduction(node.op) || node.op == Op::kCumSum;
   if (!takes_complex || !computes || node.op == Op::kSelect) return builder.Copy(node, operands);
 
   // In float64 the products of two parts are exact, and neither overflow nor vanish.
@@ -102,6 +104,7 @@ Value ExpandComplex(Builder& builder, const Node& node, Values operands) {
       return builder.Add(Op::kLogicalOr, {Cast(a, DType::kBool), Cast(b, DType::kBool)});
     case Op::kNeg:
     case Op::kReduceSum:
+    case Op::kCumSum:
       return PutTogether({builder.Copy(node, {a}), builder.Copy(node, {b})});
     case Op::kAdd:
     case Op::kSub:
@@ -174,6 +177,16 @@ Value WidenIndices(Builder& builder, const Node& node, Values operands) {
   return builder.Copy(node, {operands[0], Cast(operands[1], DType::kInt64)});
 }
 
+Value WidenScatterIndices(Builder& builder, const Node& node, Values operands) {
+  if (node.op != Op::kScatter) return builder.Copy(node, operands);
+  return builder.Copy(node, {operands[0], Cast(operands[1], DType::kInt64), operands[2]});
+}
+
+bool LibraryPools(Values operands, const Machine& machine) {
+  return !machine.chip && LibraryTakes(operands[0].dtype()) &&
+         ElementCount(operands[0].shape()) != 0 && ElementCount(operands.back().shape()) != 0;
+}
+
 template <typename Predicate>
 bool Has(const Graph& graph, Predicate predicate) {
   return std::ranges::any_of(graph.nodes, predicate);
@@ -192,6 +205,15 @@ Tensor ReductionIdentity(Op reduction, DType dtype) {
 
 absl::StatusOr<Graph> Legalize(const Graph& body, const Machine& machine) {
   Graph graph = body;
+  if (Has(graph, [](const Node& node) { return IsPooling(node.op); })) {
+    const auto lower = [&](Builder& builder, const Node& node, Values operands) {
+      if (!IsPooling(node.op) || LibraryPools(operands, machine)) {
+        return builder.Copy(node, operands);
+      }
+      return ops::SpellOutPooling(node, operands);
+    };
+    ABSL_ASSIGN_OR_RETURN(graph, Rewrite(graph, lower));
+  }
   if (Has(graph, [](const Node& node) { return IsHalf(node.dtype()); })) {
     HalfWidener widener(/*library_takes_halves=*/machine.chip.has_value());
     ABSL_ASSIGN_OR_RETURN(graph, Rewrite(graph, widener));
@@ -205,10 +227,13 @@ absl::StatusOr<Graph> Legalize(const Graph& body, const Machine& machine) {
   if (machine.chip && Has(graph, [](const Node& node) { return node.op == Op::kGather; })) {
     ABSL_ASSIGN_OR_RETURN(graph, Rewrite(graph, WidenIndices));
   }
+  if (Has(graph, [](const Node& node) { return node.op == Op::kScatter; })) {
+    ABSL_ASSIGN_OR_RETURN(graph, Rewrite(graph, WidenScatterIndices));
+  }
   graph = RemoveDeadNodes(std::move(graph));
   for (const Node& node : graph.nodes) {
     if (node.op == Op::kPlaceholder || node.op >= Op::kMakeTuple ||
-        (node.op == Op::kConv2D && !LibraryTakes(node.dtype()))) {
+        (IsConvolution(node.op) && !LibraryTakes(node.dtype()))) {
       return absl::UnimplementedError(absl::StrCat("a kernel cannot compute a ", node.op_name(),
                                                    " of type ", node.type.ToString()));
     }

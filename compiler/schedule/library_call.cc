@@ -16,18 +16,51 @@ void ShapeMatrix(StridedView& matrix, bool transpose, int rank) {
   std::swap(strides[rank - 2], strides[rank - 1]);
 }
 
+void SetDenseShape(StridedView& view, Shape shape) {
+  view.index.strides = DenseStrides(shape);
+  view.type.shape = std::move(shape);
+}
+
+// The sizes of a Gather or a Scatter, with neighbouring axes merged.
+struct Picking {
+  Picking(std::span<const Dim> data, std::span<const Dim> indices, const Attributes& attributes) {
+    const int axis = attributes.Int("axis"), batch_dims = attributes.Int("batch_dims");
+    batch = ElementCount(data.first(batch_dims));
+    before = ElementCount(data.first(axis).subspan(batch_dims));
+    length = data[axis];
+    after = ElementCount(data.subspan(axis + 1));
+    picks = ElementCount(indices.subspan(batch_dims));
+  }
+
+  Dim batch, before, length, after, picks;
+};
+
+void ShapeScatter(LibraryCall& call) {
+  const auto [batch, before, length, after, picks] =
+      Picking(call.result.type.shape, call.operands[1].type.shape, call.attributes);
+  SetDenseShape(call.operands[0], {batch, before, length, after});
+  SetDenseShape(call.operands[1], {batch, picks});
+  SetDenseShape(call.operands[2], {batch, before, picks, after});
+  SetDenseShape(call.result, {batch, before, length, after});
+  // Values that are in place already do not count as read, so they may be written around the cache.
+  if (call.operands[0].buffer == call.result.buffer) call.operands.erase(call.operands.begin());
+}
+
+void ShapeCumSum(LibraryCall& call) {
+  const int axis = call.attributes.Int("axis");
+  const std::span<const Dim> given = call.result.type.shape;
+  const Shape shape = {ElementCount(given.first(axis)), given[axis],
+                       ElementCount(given.subspan(axis + 1))};
+  SetDenseShape(call.operands[0], shape);
+  SetDenseShape(call.result, shape);
+}
+
 // Libraries limit the rank, and need not know unsigned types. So the data becomes [before, axis,
 // after] with a list of indices or, given batch dimensions, [batch, before, axis, after] with an
 // index for each element of the result.
 void ShapeGather(LibraryCall& call) {
-  const int axis = call.attributes.Int("axis");
-  const int batch_dims = call.attributes.Int("batch_dims");
-  const Shape original = std::move(call.operands[0].type.shape);
-  const std::span<const Dim> data = original;
-  const Dim batch = ElementCount(data.first(batch_dims));
-  const Dim before = ElementCount(data.first(axis).subspan(batch_dims));
-  const Dim after = ElementCount(data.subspan(axis + 1));
-  const Dim picks = ElementCount(std::span(call.operands[1].type.shape).subspan(batch_dims));
+  const auto [batch, before, length, after, picks] =
+      Picking(call.operands[0].type.shape, call.operands[1].type.shape, call.attributes);
 
   DType dtype = call.result.type.dtype;
   if (dtype == DType::kUint16) dtype = DType::kInt16;
@@ -38,7 +71,7 @@ void ShapeGather(LibraryCall& call) {
     if (batch != 1) view.type.shape.insert(view.type.shape.begin(), batch);
     view.index.strides = DenseStrides(view.type.shape);
   };
-  reshape(call.operands[0], data[axis]);
+  reshape(call.operands[0], length);
   reshape(call.result, picks);
   StridedView& indices = call.operands[1];
   indices.type.shape = batch == 1 ? Shape{picks} : call.result.type.shape;
@@ -63,6 +96,8 @@ LibraryCall MakeLibraryCall(const RootedGraph& graph, NodeId root) {
     ShapeMatrix(call.operands[1], node.attributes.Bool("transpose_b"), node.shape().size());
   }
   if (node.op == Op::kGather) ShapeGather(call);
+  if (node.op == Op::kScatter) ShapeScatter(call);
+  if (node.op == Op::kCumSum) ShapeCumSum(call);
   return call;
 }
 

@@ -81,7 +81,8 @@ class Partitioner {
     for (NodeId leaf : leaves) earliest = std::max(earliest, graph_.facts[leaf].step);
 
     const Node& node = graph_.nodes[root];
-    if (node.op == Op::kConcat || node.type.tensor.elements() == 0) {
+    // A Scatter into nothing still has indices to refuse.
+    if (node.op == Op::kConcat || (node.type.tensor.elements() == 0 && node.op != Op::kScatter)) {
       graph_.facts[root].step = earliest;
       return absl::OkStatus();
     }

@@ -43,7 +43,7 @@ RootedGraph::Source FindSource(RootedGraph& graph, NodeId operand, Op call) {
   while (true) {
     const Node& view = graph.nodes[source.node];
     if (!IsView(view.op) || view.op == Op::kBroadcastTo) break;
-    if (call == Op::kGather && view.op != Op::kReshape) break;
+    if (!IsLibraryCall(call) && view.op != Op::kReshape) break;
     if (HasStepOtherThan(view, [](const Dim& step) { return step == 1; })) break;
     const NodeId below = view.operands[0];
     std::optional<Index> index =
@@ -78,7 +78,8 @@ void SplitIntoPieces(RootedGraph& graph, NodeId concat) {
 void MarkWhatNeedsMemory(RootedGraph& graph, NodeId id, const Machine& machine) {
   const Op op = graph.nodes[id].op;
   const auto operands = graph.nodes[id].operands;
-  const bool calls_library = IsLibraryCall(op) || (op == Op::kGather && machine.chip);
+  const bool calls_library = IsLibraryCall(op) || op == Op::kScatter || op == Op::kCumSum ||
+                             (op == Op::kGather && machine.chip);
   if (IsReduction(op) || calls_library || op == Op::kConcat) graph.MakeRoot(id);
   if (op == Op::kConcat) SplitIntoPieces(graph, id);
   // Compose cannot follow a position that depends on data or that runs backwards.
@@ -87,8 +88,12 @@ void MarkWhatNeedsMemory(RootedGraph& graph, NodeId id, const Machine& machine) 
     graph.MakeRoot(graph.Storage(operands[0]));
   }
   if (!calls_library) return;
-  for (NodeId operand : operands) {
-    RootedGraph::Source source = FindSource(graph, operand, op);
+  for (int i = 0; i < operands.size(); ++i) {
+    // On a CPU, a Scatter's first operand is computed where the result goes, and updated there.
+    const bool in_place = op == Op::kScatter && i == 0 && !machine.chip;
+    RootedGraph::Source source =
+        in_place ? RootedGraph::Source{graph.AddCopy(operands[i], graph.facts[id].buffer)}
+                 : FindSource(graph, operands[i], op);
     graph.facts[id].sources.push_back(std::move(source));
   }
 }

@@ -193,8 +193,9 @@ struct StridedView {
   Index index;
 };
 
-// A MatMul, with its transposes folded into the views and their ranks made equal; a Conv2D;
-// or, on a chip, a Gather along the last axis but one.
+// A MatMul, with its transposes folded into the views and their ranks made equal; a convolution, a
+// pooling or a gradient of one; on a chip, a Gather along the last axis but one; or a Scatter or a
+// CumSum, shaped as proto/kernel.proto says. A Scatter in place lacks its first operand.
 struct LibraryCall {
   Op op;
   Attributes attributes;

@@ -67,6 +67,14 @@ std::unique_ptr<LoadedKernel> LoadKernel(const v1::Kernel& kernel, Code code, Si
       steps.push_back(LoadMatMul(step.mat_mul(), buffers, parser));
     } else if (step.has_convolution()) {
       steps.push_back(LoadConvolution(step.convolution(), buffers, parser));
+    } else if (step.has_convolution_gradient()) {
+      steps.push_back(LoadConvolutionGradient(step.convolution_gradient(), buffers, parser));
+    } else if (step.has_pooling()) {
+      steps.push_back(LoadPooling(step.pooling(), buffers, parser));
+    } else if (step.has_scatter()) {
+      steps.push_back(LoadScatter(step.scatter(), buffers, parser));
+    } else if (step.has_cum_sum()) {
+      steps.push_back(LoadCumSum(step.cum_sum(), buffers, parser));
     }
   }
   return LoadSteppedKernel(kernel, std::move(steps), {.code = std::move(code)}, parser);

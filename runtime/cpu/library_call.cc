@@ -51,6 +51,10 @@ class StridedCopy {
 
 bool Window::empty() const { return std::ranges::count(sizes, 0) > 0; }
 
+double Window::SizeFrom(int axis) const {
+  return std::accumulate(sizes.begin() + axis, sizes.end(), 1.0, std::multiplies());
+}
+
 bool Window::is_nested() const {
   std::vector<std::pair<int64_t, int64_t>> axes;
   for (size_t i = 0; i < sizes.size(); ++i) {

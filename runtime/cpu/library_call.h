@@ -16,6 +16,11 @@ struct Location {
 
   int buffer = kScratch;
   int64_t byte_offset = 0;
+
+  // Requires a location in a buffer.
+  void* In(void* const* buffers) const {
+    return static_cast<std::byte*>(buffers[buffer]) + byte_offset;
+  }
 };
 
 // A v1::View of float32 elements with its sizes fixed.
@@ -25,6 +30,8 @@ struct Window {
   std::vector<int64_t> strides;
 
   bool empty() const;
+  // The product of the sizes from that axis on.
+  double SizeFrom(int axis) const;
   // Whether every stride is positive and no two elements share an address, as oneDNN requires.
   bool is_nested() const;
   // Requires is_nested().

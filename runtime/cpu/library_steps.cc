@@ -2,86 +2,16 @@
 // implementation takes its strides, and goes through scratch memory if not.
 
 #include <algorithm>
-#include <array>
 #include <string_view>
 #include <utility>
 
-#include "absl/status/status_macros.h"
 #include "proto/kernel.pb.h"
 #include "runtime/cpu/library_call.h"
+#include "runtime/cpu/library_operands.h"
 #include "runtime/cpu/step.h"
-#include "runtime/cpu/threads.h"
 
 namespace kiln {
 namespace {
-
-using Argument = LibraryCall::Argument;
-using Layout = dnnl::memory::desc;
-
-struct View {
-  int buffer;
-  Shape shape;
-  Dim offset;
-  std::vector<Dim> strides;
-
-  Window Evaluate(SizeEvaluator& sizes) const {
-    return {
-        {buffer, sizes.Value(offset * sizeof(float))}, sizes.Sizes(shape), sizes.Values(strides)};
-  }
-};
-
-View ReadView(const v1::View& view, int rank, int buffer_count, SizeParser& parser) {
-  parser.Require(view.type().dtype() == v1::FLOAT32, "a library call takes float32 only");
-  parser.Require(view.buffer() >= 0 && view.buffer() < buffer_count && rank >= 2 &&
-                     view.type().shape_size() == rank && view.strides_size() == rank,
-                 "a view does not fit its step");
-  return {view.buffer(), parser.Parse(view.type()).shape, parser.Parse(view.offset()),
-          parser.ParseAll(view.strides())};
-}
-
-// Both kinds of step sum products of elements of two operands.
-struct Operands {
-  Window left, right, result;
-};
-
-// The whole team or one thread, as for a loop nest. Each result sums `depth` products.
-int ThreadsFor(const Window& result, double depth) {
-  constexpr double kProductsPerCycle = 16;
-  double cycles = depth / kProductsPerCycle;
-  for (const int64_t size : result.sizes) cycles *= size;
-  return WorkShares(TeamSize(), std::min(cycles, 1e18)).workers() > 1 ? TeamSize() : 1;
-}
-
-// Deals with empty operands and exceptions. `depth` counts the products in each result, and
-// `build` adds the work to a call.
-template <typename Depth, typename Build>
-LoadedStep LoadLibraryStep(std::array<View, 3> views, Depth depth, Build build) {
-  return [=](SizeEvaluator& sizes) -> absl::StatusOr<std::unique_ptr<PreparedStep>> {
-    const Operands operands{views[0].Evaluate(sizes), views[1].Evaluate(sizes),
-                            views[2].Evaluate(sizes)};
-    ABSL_RETURN_IF_ERROR(sizes.status());
-    const int threads = ThreadsFor(operands.result, depth(operands));
-    auto call = std::make_unique<LibraryCall>(threads);
-    if (operands.result.empty()) return call;
-    try {
-      const ScopedTeamSize team(threads);
-      if (operands.left.empty() || operands.right.empty()) {
-        call->AddZeroFill(operands.result);
-      } else {
-        build(operands, *call);
-      }
-      return call;
-    } catch (const std::exception& error) {
-      return ToStatus(error);
-    }
-  };
-}
-
-Window DenseCopy(const Window& operand, LibraryCall& call) {
-  Window dense = call.ReserveDense(operand.sizes);
-  call.AddCopy(operand, dense);
-  return dense;
-}
 
 // Drops batch dimensions of one element, and turns a stride of 0 into oneDNN's kind of broadcast
 // wherever the other operand still spans the dimension.
@@ -167,51 +97,18 @@ void BuildMatMul(const Operands& given, LibraryCall& call) {
   BuildFlatMatMul(simple, call);
 }
 
-// oneDNN wants the groups as a dimension of their own.
-Window SplitGroups(Window filter, int64_t groups) {
-  if (groups == 1) return filter;
-  filter.sizes[0] /= groups;
-  filter.strides.insert(filter.strides.begin(), filter.strides[0] * filter.sizes[0]);
-  filter.sizes.insert(filter.sizes.begin(), groups);
-  return filter;
-}
-
-Layout AnyLayout(const Window& window) {
-  return {window.sizes, dnnl::memory::data_type::f32, dnnl::memory::format_tag::any};
-}
-
-// The operand in the layout that a primitive has chosen.
-Argument InLayout(int role, const Layout& layout, Window operand, LibraryCall& call) {
-  if (!operand.is_nested()) operand = DenseCopy(operand, call);
-  const Argument given{role, operand.Describe(), operand.start};
-  if (given.layout == layout) return given;
-  const Argument reordered{role, layout, call.Reserve(layout.get_size())};
-  call.AddReorder(given, reordered);
-  return reordered;
-}
-
-void BuildConvolution(const v1::ConvolutionStep& step, const Operands& operands,
+void BuildConvolution(const ConvolutionGeometry& geometry, const Operands& operands,
                       LibraryCall& call) {
   const Window &input = operands.left, &result = operands.result;
-  const Window filter = SplitGroups(operands.right, step.groups());
+  const Window filter = SplitGroups(operands.right, geometry.groups);
   const dnnl::convolution_forward::primitive_desc convolution(
       LibraryCall::Engine(), dnnl::prop_kind::forward_inference,
       dnnl::algorithm::convolution_direct, AnyLayout(input), AnyLayout(filter), AnyLayout(result),
-      {step.strides(0), step.strides(1)}, {step.dilations(0) - 1, step.dilations(1) - 1},
-      {step.padding(0), step.padding(2)}, {step.padding(1), step.padding(3)},
-      LibraryCall::Attributes());
-
-  const Window plain = result.is_nested() ? result : call.ReserveDense(result.sizes);
-  const Argument wanted{DNNL_ARG_DST, plain.Describe(), plain.start};
-  const Layout layout = convolution.dst_desc();
-  const bool in_place = layout == wanted.layout;
-  const Argument written{DNNL_ARG_DST, layout,
-                         in_place ? plain.start : call.Reserve(layout.get_size())};
-  call.AddPrimitive(
-      convolution, {InLayout(DNNL_ARG_SRC, convolution.src_desc(), input, call),
-                    InLayout(DNNL_ARG_WEIGHTS, convolution.weights_desc(), filter, call), written});
-  if (!in_place) call.AddReorder(written, wanted);
-  if (!result.is_nested()) call.AddCopy(plain, result);
+      geometry.strides, geometry.gaps, geometry.before, geometry.after, LibraryCall::Attributes());
+  AddPrimitiveInto(result, DNNL_ARG_DST, convolution.dst_desc(), convolution,
+                   {InLayout(DNNL_ARG_SRC, convolution.src_desc(), input, call),
+                    InLayout(DNNL_ARG_WEIGHTS, convolution.weights_desc(), filter, call)},
+                   call);
 }
 
 }  // namespace
@@ -226,18 +123,15 @@ LoadedStep LoadMatMul(const v1::MatMulStep& step, int buffer_count, SizeParser& 
 }
 
 LoadedStep LoadConvolution(const v1::ConvolutionStep& step, int buffer_count, SizeParser& parser) {
-  parser.Require(step.strides_size() == 2 && step.dilations_size() == 2 &&
-                     step.padding_size() == 4 && step.groups() > 0,
-                 "a convolution lacks strides, dilations, padding or groups");
-  const auto read = [&](const v1::View& view) { return ReadView(view, 4, buffer_count, parser); };
+  const ConvolutionGeometry geometry(step, parser);
+  const auto read = [&](const v1::View& view) {
+    return ReadView(view, geometry.rank(), buffer_count, parser);
+  };
   return LoadLibraryStep(
       {read(step.input()), read(step.filter()), read(step.result())},
-      [](const Operands& operands) {
-        const std::vector<int64_t>& filter = operands.right.sizes;
-        return 1.0 * filter[1] * filter[2] * filter[3];
-      },
-      [step](const Operands& operands, LibraryCall& call) {
-        BuildConvolution(step, operands, call);
+      [](const Operands& operands) { return operands.right.SizeFrom(1); },
+      [geometry](const Operands& operands, LibraryCall& call) {
+        BuildConvolution(geometry, operands, call);
       });
 }
 
