@@ -50,3 +50,20 @@ cc_library(
     hdrs = ["secret_file.h"],
     deps = [":process"],
 )
+
+cc_library(
+    name = "tls_files",
+    srcs = ["tls_files.cc"],
+    hdrs = ["tls_files.h"],
+    deps = [
+        ":secret_file",
+        "@conda//:crypto",
+    ],
+)
+
+cc_library(
+    name = "host_port",
+    srcs = ["host_port.cc"],
+    hdrs = ["host_port.h"],
+    deps = ["@conda//:absl"],
+)

@@ -29,6 +29,16 @@ FileDescriptor AboveChannelFd(const FileDescriptor& fd) {
   return FileDescriptor(fcntl(fd.get(), F_DUPFD_CLOEXEC, kChannelFd + 1));
 }
 
+// This process's environment, less the one secret that may be in it.
+std::vector<char*> ChildEnvironment() {
+  std::vector<char*> entries;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    if (!std::string_view(*entry).starts_with("KILN_TOKEN=")) entries.push_back(*entry);
+  }
+  entries.push_back(nullptr);
+  return entries;
+}
+
 // Returns an errno value.
 int Spawn(const std::string& file, char* const* argv, int socket, pid_t* pid) {
   posix_spawn_file_actions_t actions;
@@ -46,7 +56,7 @@ int Spawn(const std::string& file, char* const* argv, int socket, pid_t* pid) {
   sigemptyset(&none);
   posix_spawnattr_setsigmask(&attributes, &none);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
-  return posix_spawn(pid, file.c_str(), &actions, &attributes, argv, environ);
+  return posix_spawn(pid, file.c_str(), &actions, &attributes, argv, ChildEnvironment().data());
 }
 
 // Leaves the child unreaped, so that its number still names its process group and no other.

@@ -117,16 +117,27 @@ cc_library(
 )
 
 cc_library(
+    name = "listen_address",
+    srcs = ["listen_address.cc"],
+    hdrs = ["listen_address.h"],
+    deps = ["//process:host_port"],
+)
+
+cc_library(
     name = "server",
     srcs = [
-        "listen_address.cc",
-        "listen_address.h",
+        "health_service.cc",
         "server.cc",
     ],
-    hdrs = ["server.h"],
+    hdrs = [
+        "health_service.h",
+        "server.h",
+    ],
     deps = [
         ":compiler_service",
+        ":listen_address",
         "//proto:health",
+        "//server/auth:gate",
         "//server/executor",
         "@conda//:grpc",
         "@conda//:grpc_reflection",

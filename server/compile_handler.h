@@ -49,6 +49,7 @@ class CompileHandler {
 
   Cache& cache() { return cache_; }
   Compiler& compiler() { return compiler_; }
+  int64_t queued_graphs() const { return admission_.graphs(); }
   WorkerPool& workers() { return workers_; }
   Monitor& monitor() { return monitor_; }
 

@@ -26,11 +26,11 @@ namespace {
 
 // As the first argument, this says that the parent is a client, whose channel carries gRPC.
 constexpr std::string_view kEmbedded = "--embedded";
-// How long SIGTERM leaves for the calls under way.
-constexpr absl::Duration kDrainTime = absl::Seconds(3);
 
 struct Configuration {
   std::string listen = "127.0.0.1:7420";
+  // Kubernetes kills a pod 30 seconds after SIGTERM, unless it is told otherwise.
+  absl::Duration drain_time = absl::Seconds(25);
   Server::Options server;
 };
 
@@ -49,6 +49,27 @@ std::string UserCacheDir() {
   return absl::StrCat("/tmp/kiln-", geteuid());
 }
 
+void AddListeningOptions(CommandLine& line, Configuration& configuration) {
+  Server::Options& server = configuration.server;
+  Gate::Options& gate = server.gate;
+  line.Option("--listen", &configuration.listen,
+              "Beyond loopback it needs TLS and authentication; port 0 picks a free port",
+              "HOST:PORT");
+  line.Option("--tls-cert-file", &gate.tls_cert_file, "The server's certificate chain", "FILE");
+  line.Option("--tls-key-file", &gate.tls_key_file, "Its private key", "FILE");
+  line.Option("--tls-client-ca-file", &gate.tls_client_ca_file,
+              "Require client certificates that these authorities signed", "FILE");
+  line.Option("--tokens-file", &gate.tokens_file,
+              "Require one of these tokens; a line is TOKEN ROLE[,ROLE...] [NAME]", "FILE");
+  line.Flag("--insecure", &gate.insecure, "Listen beyond loopback without TLS or authentication");
+  line.Option("--drain-time", &configuration.drain_time,
+              "How long SIGTERM leaves for the work under way");
+  line.Option("--client-timeout", &server.client_timeout,
+              "A client that is silent for this long loses its calls and sessions");
+  line.Option("--max-connection-age", &server.max_connection_age,
+              "Clients reconnect after this long; calls under way go on");
+}
+
 Configuration ParseArguments(std::vector<std::string> arguments, bool embedded) {
   Configuration configuration;
   CompileHandler::Options& compile = configuration.server.compile;
@@ -58,8 +79,7 @@ Configuration ParseArguments(std::vector<std::string> arguments, bool embedded) 
   int max_nodes = kMaxNodes;
 
   CommandLine line("kiln serve", "Run a compilation server", std::move(arguments));
-  line.Option("--listen", &configuration.listen, "A loopback address; port 0 picks a free port",
-              "HOST:PORT");
+  AddListeningOptions(line, configuration);
   line.Option("--cache-dir", &compile.cache.dir, "The cache's folder, which servers may share",
               "DIR");
   line.SizeOption("--cache-size", &compile.cache.disk_bytes, "The cache's size on disk");
@@ -120,7 +140,9 @@ absl::Status Serve(const Configuration& configuration) {
   std::fflush(stdout);
   int received = 0;
   sigwait(&stop_signals, &received);
-  server->Drain(kDrainTime);
+  // A second signal ends the server at once.
+  pthread_sigmask(SIG_UNBLOCK, &stop_signals, nullptr);
+  server->Drain(configuration.drain_time);
   return absl::OkStatus();
 }
 

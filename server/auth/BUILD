@@ -11,8 +11,27 @@ cc_library(
         "caller.h",
     ],
     deps = [
-        "//process:secret_file",
         "@conda//:absl",
         "@conda//:crypto",
+    ],
+)
+
+cc_library(
+    name = "gate",
+    srcs = [
+        "gate.cc",
+        "policy.cc",
+        "reloader.h",
+    ],
+    hdrs = [
+        "gate.h",
+        "policy.h",
+    ],
+    deps = [
+        ":authenticator",
+        "//process:host_port",
+        "//process:secret_file",
+        "//process:tls_files",
+        "@conda//:grpc",
     ],
 )

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <vector>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
@@ -13,7 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "process/secret_file.h"
+#include "absl/strings/strip.h"
 
 namespace kiln {
 namespace {
@@ -84,20 +84,10 @@ struct Authenticator::Table {
   absl::flat_hash_map<TokenHash, Caller> callers;
 };
 
-Authenticator::Authenticator(bool required) : required_(required) {}
+Authenticator::Authenticator(bool required)
+    : required_(required), table_(std::make_unique<Table>()) {}
 
 Authenticator::~Authenticator() = default;
-
-absl::StatusOr<std::unique_ptr<Authenticator>> Authenticator::Open(std::string tokens_file) {
-  std::unique_ptr<Authenticator> authenticator(new Authenticator(!tokens_file.empty()));
-  if (tokens_file.empty()) return authenticator;
-  ABSL_ASSIGN_OR_RETURN(const std::string text, ReadSecretFile("--tokens-file", tokens_file));
-  if (const absl::Status status = authenticator->SetTokens(text); !status.ok()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--tokens-file=", tokens_file, ": ", status.message()));
-  }
-  return authenticator;
-}
 
 absl::StatusOr<Caller> Authenticator::Authenticate(std::string_view token) const {
   if (!required_) return Caller{.roles = ~0ULL};

@@ -1,11 +1,8 @@
 #ifndef KILN_SERVER_AUTH_AUTHENTICATOR_H_
 #define KILN_SERVER_AUTH_AUTHENTICATOR_H_
 
-#include <cstdint>
 #include <memory>
-#include <string>
 #include <string_view>
-#include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
@@ -17,8 +14,8 @@ namespace kiln {
 // the file. Thread-safe.
 class Authenticator {
  public:
-  // Each line of the file is `TOKEN ROLE[,ROLE...] [NAME]`. With an empty path no token is needed.
-  static absl::StatusOr<std::unique_ptr<Authenticator>> Open(std::string tokens_file);
+  // It knows no token until SetTokens.
+  explicit Authenticator(bool required);
   ~Authenticator();
 
   // Whether callers must show a token.
@@ -28,13 +25,12 @@ class Authenticator {
   // caller with all roles. The time taken says nothing about the known tokens.
   absl::StatusOr<Caller> Authenticate(std::string_view token) const;
 
-  // Replaces the tokens with those of a file's text. After an error the old ones still hold.
+  // Takes a file's text, each line of which is `TOKEN ROLE[,ROLE...] [NAME]`, in place of the
+  // tokens that it had. After an error the old ones still hold.
   absl::Status SetTokens(std::string_view text);
 
  private:
   struct Table;
-
-  explicit Authenticator(bool required);
 
   const bool required_;
   mutable absl::Mutex mutex_;

@@ -27,7 +27,10 @@ cc_library(
         "tensor_store.cc",
         "tensor_store.h",
     ],
-    hdrs = ["executor_service.h"],
+    hdrs = [
+        "executor_service.h",
+        "session_slots.h",
+    ],
     visibility = ["//server:__pkg__"],
     deps = [
         ":order",

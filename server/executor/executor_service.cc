@@ -93,10 +93,11 @@ class BlockingStream final : public Reactor, public SessionStream {
 class ExecutorService final : public v1::Executor::CallbackService {
  public:
   ExecutorService(ExecutorOptions options, ProgramResolver resolver, Executable program,
-                  Monitor* monitor)
+                  SessionSlots* slots, Monitor* monitor)
       : options_(options),
         monitor_(*monitor),
         resolver_(std::move(resolver)),
+        slots_(*slots),
         program_(std::move(program)),
         budget_(options.memory_bytes, "the server has --executor-memory="),
         cards_(program_, options.cards) {}
@@ -136,11 +137,11 @@ class ExecutorService final : public v1::Executor::CallbackService {
 
   Reactor* Session(grpc::CallbackServerContext* context) override {
     auto* stream = new BlockingStream(context, &monitor_);
-    if (!Admit()) {
-      stream->End(absl::ResourceExhaustedError(
-          absl::StrCat("the server is at its limit of --max-sessions=", options_.max_sessions)));
+    if (const absl::Status room = slots_.Take(); !room.ok()) {
+      stream->End(room);
       return stream;
     }
+    ++monitor_.sessions();
     // The gRPC server waits for every stream to end, and the thread touches nothing after that.
     std::thread([this, stream] {
       const absl::Status status = Serve(*stream);
@@ -152,24 +153,21 @@ class ExecutorService final : public v1::Executor::CallbackService {
 
  private:
   absl::Status Serve(BlockingStream& stream) {
-    ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<ExecutorProcess> process, TakeProcess());
+    ABSL_ASSIGN_OR_RETURN(std::unique_ptr<ExecutorProcess> process, TakeProcess());
     TensorStore store(process->memory(), budget_);
-    return ServeSession({stream, *process, store, cards_, resolver_, options_.time_limit,
-                         stream.call().work(), monitor_.latencies().launch});
-  }
-
-  bool Admit() {
-    absl::MutexLock lock(mutex_);
-    if (sessions_ == options_.max_sessions) return false;
-    monitor_.sessions() = ++sessions_;
-    return true;
+    const absl::Status status =
+        ServeSession({stream, *process, store, cards_, resolver_, options_.time_limit,
+                      stream.call().work(), monitor_.latencies().launch});
+    // The memory must be free before the store offers it to other sessions.
+    process.reset();
+    return status;
   }
 
   // The next spare starts only now, so that it never competes with the session that took the last.
   void Leave() {
     EnsureSpare();
-    absl::MutexLock lock(mutex_);
-    monitor_.sessions() = --sessions_;
+    --monitor_.sessions();
+    slots_.Return();
   }
 
   void EnsureSpare() {
@@ -187,11 +185,11 @@ class ExecutorService final : public v1::Executor::CallbackService {
   const ExecutorOptions options_;
   Monitor& monitor_;
   const ProgramResolver resolver_;
+  SessionSlots& slots_;
   const Executable program_;
   MemoryBudget budget_;
   Cards cards_;
   absl::Mutex mutex_;
-  int sessions_ ABSL_GUARDED_BY(mutex_) = 0;
   std::unique_ptr<ExecutorProcess> spare_ ABSL_GUARDED_BY(mutex_);
 };
 
@@ -204,10 +202,11 @@ int64_t DefaultExecutorMemory() {
 
 absl::StatusOr<std::unique_ptr<grpc::Service>> NewExecutorService(ExecutorOptions options,
                                                                   ProgramResolver resolver,
+                                                                  SessionSlots* slots,
                                                                   Monitor* monitor) {
   ABSL_ASSIGN_OR_RETURN(Executable program, Executable::Open(SiblingProgram("kiln-executor")));
-  auto service =
-      std::make_unique<ExecutorService>(options, std::move(resolver), std::move(program), monitor);
+  auto service = std::make_unique<ExecutorService>(options, std::move(resolver), std::move(program),
+                                                   slots, monitor);
   ABSL_RETURN_IF_ERROR(service->CheckNamedCards());
   return service;
 }

@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "server/executor/session_slots.h"
 #include "tensor/target.h"
 
 namespace grpc {
@@ -44,9 +45,10 @@ struct SerializedProgram {
 using ProgramResolver = std::function<absl::StatusOr<SerializedProgram>(std::string_view key)>;
 
 // The v1::Executor service, whose sessions each run in a kiln-executor process. It must outlive the
-// gRPC server that it is registered with.
+// gRPC server that it is registered with, and the slots must outlive it.
 absl::StatusOr<std::unique_ptr<grpc::Service>> NewExecutorService(ExecutorOptions options,
                                                                   ProgramResolver resolver,
+                                                                  SessionSlots* slots,
                                                                   Monitor* monitor);
 
 }  // namespace kiln
