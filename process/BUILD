@@ -25,6 +25,13 @@ cc_library(
 )
 
 cc_library(
+    name = "cache_folder",
+    srcs = ["cache_folder.cc"],
+    hdrs = ["cache_folder.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
     name = "command_line",
     srcs = ["command_line.cc"],
     hdrs = ["command_line.h"],

@@ -1,5 +1,7 @@
 #include "runtime/cgroup.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <fstream>
 #include <vector>
@@ -39,6 +41,13 @@ CgroupLimits ReadCgroupLimits(const std::string& membership_file, const std::str
     }
   }
   return limits;
+}
+
+// A container's CPU limit is a quota, which leaves all of the node's cores in the affinity mask.
+int UsableCores() {
+  cpu_set_t cores;
+  const int visible = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  return std::min<int64_t>(visible, ReadCgroupLimits().cpus);
 }
 
 }  // namespace kiln

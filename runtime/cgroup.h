@@ -18,6 +18,9 @@ struct CgroupLimits {
 CgroupLimits ReadCgroupLimits(const std::string& membership_file = "/proc/self/cgroup",
                               const std::string& mount_point = "/sys/fs/cgroup");
 
+// The cores that this process may run on, within that limit.
+int UsableCores();
+
 }  // namespace kiln
 
 #endif  // KILN_RUNTIME_CGROUP_H_

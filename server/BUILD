@@ -152,6 +152,7 @@ cc_library(
         ":server",
         "//compiler/ir",
         "//process",
+        "//process:cache_folder",
         "//process:command_line",
         "//runtime:cgroup",
     ],

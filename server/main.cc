@@ -1,6 +1,5 @@
 // kiln-server, which is both `kiln serve` and a client's embedded server.
 
-#include <sched.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -16,6 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "compiler/ir/graph.h"
+#include "process/cache_folder.h"
 #include "process/child_process.h"
 #include "process/command_line.h"
 #include "runtime/cgroup.h"
@@ -33,21 +33,6 @@ struct Configuration {
   absl::Duration drain_time = absl::Seconds(25);
   Server::Options server;
 };
-
-// A container's CPU limit is a quota, which leaves all of the node's cores in the affinity mask.
-int AllowedCores() {
-  cpu_set_t cores;
-  const int visible = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-  return std::min<int64_t>(visible, ReadCgroupLimits().cpus);
-}
-
-std::string UserCacheDir() {
-  const auto variable = [](const char* name) { return absl::NullSafeStringView(getenv(name)); };
-  if (!variable("KILN_CACHE_DIR").empty()) return std::string(variable("KILN_CACHE_DIR"));
-  if (!variable("XDG_CACHE_HOME").empty()) return absl::StrCat(variable("XDG_CACHE_HOME"), "/kiln");
-  if (!variable("HOME").empty()) return absl::StrCat(variable("HOME"), "/.cache/kiln");
-  return absl::StrCat("/tmp/kiln-", geteuid());
-}
 
 void AddListeningOptions(CommandLine& line, Configuration& configuration) {
   Server::Options& server = configuration.server;
@@ -75,7 +60,7 @@ Configuration ParseArguments(std::vector<std::string> arguments, bool embedded) 
   CompileHandler::Options& compile = configuration.server.compile;
   Supervisor::Options& worker = compile.workers.worker;
   compile.cache.dir = UserCacheDir();
-  compile.workers.size = AllowedCores();
+  compile.workers.size = UsableCores();
   int max_nodes = kMaxNodes;
 
   CommandLine line("kiln serve", "Run a compilation server", std::move(arguments));

@@ -126,6 +126,8 @@ cc_library(
         ":commands",
         ":server_options",
         "//client:session",
+        "//client/checkup",
         "//client/conformance:self_test",
+        "//process:cache_folder",
     ],
 )

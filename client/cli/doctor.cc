@@ -5,10 +5,13 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
+#include "client/checkup/machine.h"
+#include "client/checkup/service.h"
 #include "client/cli/commands.h"
 #include "client/cli/server_options.h"
 #include "client/conformance/self_test.h"
 #include "client/session.h"
+#include "process/cache_folder.h"
 
 namespace kiln {
 namespace {
@@ -48,20 +51,7 @@ int TestAndPrint(Client& client, const conformance::SelfTestOptions& options) {
   return failed;
 }
 
-}  // namespace
-
-absl::Status DoctorCommand(CommandLine& line) {
-  Connection::Options server;
-  std::string asked;
-  bool self_test = false;
-  bool quick = false;
-  line.Flag("--self-test", &self_test, "Run the conformance suite on the executor's devices");
-  AddServerOptions(line, &server);
-  line.Option("--target", &asked, "Test this target alone", "TARGET");
-  line.Flag("--quick", &quick, "Take small samples, and leave out the largest tensors");
-  line.Parse();
-  if (!self_test) return absl::InvalidArgumentError("say what to check: kiln doctor --self-test");
-
+absl::Status SelfTest(const Connection::Options& server, const std::string& asked, bool quick) {
   ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Connect(server));
   ABSL_ASSIGN_OR_RETURN(const auto targets, TargetsToTest(client->connection(), asked));
   int failures = 0;
@@ -70,6 +60,41 @@ absl::Status DoctorCommand(CommandLine& line) {
     failures += TestAndPrint(*client, {.target = target, .quick = quick});
   }
   return failures == 0 ? absl::OkStatus() : absl::InternalError("the self-test failed");
+}
+
+absl::Status CheckUp(const Connection::Options& server, const std::string& asked) {
+  constexpr std::array kVerdicts = {"ok", "note", "warning", "FAILED"};
+  std::array<int, kVerdicts.size()> counts = {};
+  const auto print = [&](const checkup::Finding& finding) {
+    const int verdict = static_cast<int>(finding.verdict);
+    ++counts[verdict];
+    absl::PrintF("%-8s %-13s %s\n", kVerdicts[verdict], finding.subject, finding.detail);
+    if (!finding.advice.empty()) absl::PrintF("%-22s %s\n", "", finding.advice);
+    std::fflush(stdout);
+  };
+  print(checkup::CheckCpu());
+  print(checkup::CheckCann());
+  print(checkup::CheckCacheFolder(server.cache_dir.empty() ? UserCacheDir() : server.cache_dir));
+  checkup::CheckService(server, asked.empty() ? "cpu" : asked, print);
+  const auto [passed, notes, warnings, failed] = counts;
+  absl::PrintF("\n%d passed, %d with a warning, %d failed\n", passed, warnings, failed);
+  return failed == 0 ? absl::OkStatus() : absl::FailedPreconditionError("");
+}
+
+}  // namespace
+
+absl::Status DoctorCommand(CommandLine& line) {
+  Connection::Options server;
+  std::string asked;
+  bool self_test = false;
+  bool quick = false;
+  AddServerOptions(line, &server);
+  line.Option("--target", &asked, "The target that must compile, or the only one to self-test",
+              "TARGET");
+  line.Flag("--self-test", &self_test, "Run the conformance suite on the executor's devices");
+  line.Flag("--quick", &quick, "In the self-test, take small samples and no huge tensors");
+  line.Parse();
+  return self_test ? SelfTest(server, asked, quick) : CheckUp(server, asked);
 }
 
 }  // namespace kiln

@@ -39,8 +39,8 @@ def main(prefix: Path, out: Path) -> None:
         root = Path(scratch)
         (root / "lib64").mkdir()
         for library in glibc:
-            strip = [prefix / "bin/llvm-strip", "--strip-debug"]
-            subprocess.run([*strip, library, "-o", root / "lib64" / library.name], check=True)
+            copy = root / "lib64" / library.name
+            subprocess.check_call([prefix / "bin/llvm-strip", "--strip-debug", library, "-o", copy])
         copy_licenses(prefix, [*glibc, certificates], [], root / "share/licenses/base")
         entries = files_under(root) | _SYSTEM
         write_tar(entries | {"etc/ssl/certs/ca-certificates.crt": certificates}, out)
