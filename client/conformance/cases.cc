@@ -123,6 +123,57 @@ std::vector<Case> Reductions() {
   return cases;
 }
 
+std::vector<Case> ScansAndScatters() {
+  const Pattern spike = OneAmong(1 << 16, 5e-8, 0, 1);
+  const double total = 1 + 5e-8 * (spike.size() - 1);
+  std::vector<Case> cases = {
+      {"running sums accumulate widely",
+       "graph(x: float32[65536]) { return Slice(CumSum(x), begin=65535, size=1) }",
+       {spike},
+       {{total}},
+       1e-5},
+      {"a scatter adds every update of a row",
+       R"(graph(x: float16[2,N], i: int32[4096], u: float16[]) {
+            return ScatterAdd(x, i, BroadcastTo(u, shape=[4096,N]))
+          })",
+       {{0}, {1, 0}, {2}},
+       {{4096}},
+       0,
+       {1, 17}},
+  };
+  for (const int width : {1, 16}) {
+    cases.push_back(
+        {"scattered sums accumulate widely",
+         absl::StrCat("graph(x: float32[1,", width, R"(], i: int64[65536], u: float32[65536,1]) {
+            return ScatterAdd(x, i, BroadcastTo(u, shape=[65536,)",
+                      width, "]))\n}"),
+         {{0}, {0}, spike},
+         {{total}},
+         1e-5});
+  }
+  return cases;
+}
+
+std::vector<Case> Windows() {
+  return {
+      {"a window's maximum is NaN if it holds one",
+       "graph(x: float32[2,N,2,6]) { return MaxPool(x, kernel_size=2, strides=2) }",
+       {{kNan, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, kNan}},
+       {{kNan, 9, kNan}},
+       0,
+       {1, 17}},
+      {"a window's maximum may be minus infinity",
+       R"(graph(x: float32[1,N,2,2], dy: float32[1,N,1,1]) {
+            return MaxPool(x, kernel_size=3, strides=2, pad_list=1),
+                   MaxPoolGrad(x, dy, dy, kernel_size=3, strides=2, pad_list=1)
+          })",
+       {{-kInf}, {5}},
+       {{-kInf}, {5, 0, 0, 0}},
+       0,
+       {1, 17}},
+  };
+}
+
 std::vector<Case> Composites() {
   return {
       {"alpha survives lowering",
@@ -205,6 +256,14 @@ std::vector<Case> Indices() {
                        .errors = {"out of range", "a core faulted"}});
     }
   }
+  for (double stray : {5.0, -1.0, 4294967296.0}) {
+    cases.push_back(
+        {.rule = "an index out of range fails the launch",
+         .text =
+             "graph(x: float32[5], i: int64[19], u: float32[19]) { return ScatterAdd(x, i, u) }",
+         .inputs = {{1}, OneAmong(19, 4, 18, stray), {1}},
+         .errors = {"out of range", "a core faulted"}});
+  }
   return cases;
 }
 
@@ -250,7 +309,8 @@ std::vector<Case> Fusion() {
 
 std::vector<Case> Cases() {
   std::vector<Case> cases;
-  for (auto group : {SpecialValues, HalfTypes, Reductions, Composites, Integers, Fusion, Indices}) {
+  for (auto group : {SpecialValues, HalfTypes, Reductions, ScansAndScatters, Windows, Composites,
+                     Integers, Fusion, Indices}) {
     for (Case& one : group()) cases.push_back(std::move(one));
   }
   return cases;

@@ -47,6 +47,8 @@ cc_library(
     testonly = True,
     srcs = [
         "testing/cases.py",
+        "testing/scatter_cases.py",
+        "testing/window_cases.py",
         "testing/%s.py" % cases,
     ],
     outs = [cases + ".txt"],

@@ -44,10 +44,9 @@ absl::Status RunCase(const Graph& graph, const std::string& inputs_text,
   return Agree(numpy, got);
 }
 
-// Gives the ops that the cases use.
-std::set<const OpDef*> RunCases(const std::string& name) {
+// Adds the ops that the cases use to `used`.
+void RunCases(const std::string& name, std::set<const OpDef*>& used) {
   std::ifstream file("compiler/reference/" + name + ".txt");
-  std::set<const OpDef*> used;
   for (std::string text, inputs, wanted; getline(getline(getline(file, text), inputs), wanted);) {
     const absl::StatusOr<Graph> graph = ParseGraph(text);
     EXPECT_EQ(graph.ok() ? RunCase(*graph, inputs, wanted) : graph.status(), absl::OkStatus())
@@ -55,23 +54,16 @@ std::set<const OpDef*> RunCases(const std::string& name) {
     if (!graph.ok()) continue;
     for (const Node& node : graph->nodes) used.insert(node.def);
   }
-  return used;
 }
 
-TEST(NumPyTest, EveryPrimitiveAgrees) {
-  const std::set<const OpDef*> used = RunCases("primitive_cases");
-  for (const OpDef& def : AllOps()) {
-    if (def.op >= Op::kIota && def.op < Op::kMakeTuple)
-      EXPECT_TRUE(used.contains(&def)) << def.name;
-  }
-}
-
-TEST(NumPyTest, EveryCompositeAgrees) {
-  const std::set<const OpDef*> used = RunCases("composite_cases");
+TEST(NumPyTest, EveryOpAgrees) {
+  std::set<const OpDef*> used;
+  for (const char* name : {"primitive_cases", "composite_cases"}) RunCases(name, used);
   for (const OpDef& def : AllOps()) {
     // Changes of device format have their own tests.
-    if (def.op != Op::kComposite || def.FindAttribute("dst_format")) continue;
-    EXPECT_TRUE(used.contains(&def)) << def.name;
+    const bool computes = def.op == Op::kComposite ? !def.FindAttribute("dst_format")
+                                                   : def.op >= Op::kIota && def.op < Op::kMakeTuple;
+    EXPECT_TRUE(!computes || used.contains(&def)) << def.name;
   }
 }
 

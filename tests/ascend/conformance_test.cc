@@ -84,8 +84,7 @@ TEST_F(ConformanceTest, TheSelfTestFailsWithoutAToolchain) {
 TEST_F(ConformanceTest, RandomGraphsAgreeWithTheReferenceEvaluator) {
   const SeedRange seeds = SeedsToRun(/*quick_count=*/12);
   for (uint64_t seed = seeds.first; seed < seeds.first + seeds.count; ++seed) {
-    const RandomCase test =
-        GenerateCase(seed, 1000, {DType::kUint64, DType::kFloat64, DType::kComplex64});
+    const RandomCase test = GenerateCase(seed, 1000, /*on_chip=*/true);
     EXPECT_EQ(RunAndCompare(test.graph, test.inputs).status(), absl::OkStatus())
         << "seed " << seed << "\n"
         << ToText(test.graph);

@@ -6,7 +6,9 @@
 #include <initializer_list>
 #include <limits>
 #include <numeric>
+#include <optional>
 #include <random>
+#include <span>
 #include <string>
 
 #include "absl/log/check.h"
@@ -20,8 +22,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 class Generator {
  public:
-  Generator(uint64_t seed, std::vector<DType> avoided)
-      : random_(seed), avoided_(std::move(avoided)) {
+  Generator(uint64_t seed, bool on_chip) : random_(seed), on_chip_(on_chip) {
     // A few cases are large enough for threads, tiles and split reductions.
     max_elements_ = OneIn(40) ? 400'000 : 6'000;
     for (int64_t& size : symbols_) size = OneIn(5) ? Below(2) : Size();
@@ -96,7 +97,8 @@ class Generator {
   DType RandomDType() {
     if (OneIn(2)) return DType::kFloat32;
     const auto dtype = static_cast<DType>(1 + Below(static_cast<int>(DType::kComplex64)));
-    return std::ranges::count(avoided_, dtype) > 0 ? RandomDType() : dtype;
+    const bool is_lacking = dtype == DType::kUint64 || dtype >= DType::kFloat64;
+    return on_chip_ && is_lacking ? RandomDType() : dtype;
   }
 
   double RandomReal(bool special) {
@@ -157,7 +159,7 @@ class Generator {
 
   Value Step() {
     const Value x = Recent();
-    const int kind = Below(100);
+    const int kind = Below(112);
     if (kind < 28) return Binary(x);
     if (kind < 40) return Unary(x);
     if (kind < 46) return Cast(x, RandomDType());
@@ -172,6 +174,11 @@ class Generator {
     if (kind < 93) return Concat(x);
     if (kind < 95) return Gather(x);
     if (kind < 97) return MatMul(x);
+    if (kind < 100) return Scatter(x);
+    if (kind < 102) return CumSum(x);
+    if (kind < 103) return Pad(x);
+    if (kind < 106) return Pool(x);
+    if (kind < 109) return Convolve(x);
     return b_.Add(Pick({"Softmax", "LogSoftmax"}), {AsFloat(x)}, {{"axis", Below(x.rank())}});
   }
 
@@ -187,11 +194,15 @@ class Generator {
   Value Binary(Value x) {
     Op op = Pick({Op::kAdd, Op::kAdd, Op::kSub, Op::kMul, Op::kMul, Op::kDiv});
     if (x.dtype() == DType::kBool && OneIn(2)) {
-      op = Pick({Op::kLogicalAnd, Op::kLogicalOr, Op::kMaximum});
+      op = Pick({Op::kLogicalAnd, Op::kLogicalOr, Op::kMaximum, Op::kBitwiseXor});
     } else if (x.dtype() != DType::kComplex64) {
       x = AsNumber(x);
       if (OneIn(4)) {
         op = Pick({Op::kMaximum, Op::kMinimum, Op::kFloorDiv, Op::kMod, Op::kFloorMod, Op::kPow});
+      } else if (IsInteger(x.dtype()) && OneIn(3)) {
+        op = Pick(
+            {Op::kBitwiseAnd, Op::kBitwiseOr, Op::kBitwiseXor, Op::kLeftShift, Op::kRightShift});
+        if (on_chip_ && op >= Op::kLeftShift) op = Op::kBitwiseXor;
       }
     }
     const Value y = Partner(x, x.dtype());
@@ -304,13 +315,111 @@ class Generator {
     if (Bound(data[axis]) == 0) return x;
     const int64_t batch_dims = OneIn(2) ? 0 : Below(axis + 1);
     Shape shape(data.begin(), data.begin() + batch_dims);
-    shape.emplace_back(Pick({1, 3, 16, 21}));
+    shape.emplace_back(Pick({1, 3, 16, 21, Elements(data) / Bound(data[axis]) < 100 ? 70 : 2}));
     // Scattered, but exact and in range.
     const Value count = b_.Add(Op::kIota, {}, {{"shape", shape}, {"axis", Below(shape.size())}});
     const Value limit = b_.Scalar(DType::kInt64, Bound(data[axis]));
     const Value indices = Cast(b_.Add(Op::kFloorMod, {count * count + 5, limit}),
                                Pick({DType::kInt32, DType::kInt64}));
     return b_.Add(Op::kGather, {x, indices}, {{"axis", axis}, {"batch_dims", batch_dims}});
+  }
+
+  // Back to where a Gather took the updates from.
+  Value Scatter(Value x) {
+    if (x.dtype() == DType::kComplex64) x = AsFloat(x);
+    if (on_chip_) x = AsFloat(x);
+    const Value taken = Gather(x);
+    if (taken.id == x.id) return x;
+    const Value indices = {&b_, taken.node().operands[1]};
+    Attributes attributes = taken.node().attributes;
+    attributes.Set("reduction",
+                   on_chip_ ? "add" : Pick({"overwrite", "add", "add", "mul", "max", "min"}));
+    const Value place =
+        b_.Add(Op::kIota, {}, {{"shape", taken.shape()}, {"axis", attributes.Int("axis")}});
+    const Value updates = b_.Add(Op::kMaximum, {taken, Cast(place - 2, x.dtype())});
+    return b_.Add(Op::kScatter, {x, indices, OneIn(3) ? taken : updates}, attributes);
+  }
+
+  Value CumSum(Value x) {
+    return b_.Add(Op::kCumSum, {x.dtype() == DType::kComplex64 ? x : AsNumber(x)},
+                  {{"axis", Below(x.rank())}, {"exclusive", OneIn(3)}, {"reverse", OneIn(3)}});
+  }
+
+  Value Pad(Value x) {
+    Shape head(x.rank()), tail(x.rank());
+    const int axis = Below(x.rank());
+    if (Bound(x.shape()[axis]) < 2) return x;
+    head[axis] = Below(5) - 1;
+    tail[axis] = Below(4);
+    const char* mode = Pick({"constant", "reflect", "edge", "wrap"});
+    return b_.Add("Pad", {x}, {{"head", head}, {"tail", tail}, {"mode", mode}});
+  }
+
+  // A batch of images that are not empty, or nothing.
+  std::optional<Value> AsImage(Value x) {
+    if (x.rank() > 5 || Elements(x.shape()) > 20'000) return std::nullopt;
+    if (on_chip_ && x.rank() > 4) return std::nullopt;
+    Shape shape = x.shape();
+    while (shape.size() < 3) shape.insert(shape.begin(), 1);
+    if (Bound(ElementCount(std::span(shape).subspan(1))) == 0) return std::nullopt;
+    x = Reshape(x, shape);
+    return OneIn(3) && Bound(shape[0]) > 0 ? Transpose(x) : x;
+  }
+
+  struct Window {
+    Shape size, strides, dilation, pad_list;
+  };
+
+  Window RandomWindow(const Shape& image) {
+    Window window;
+    for (const Dim& length : std::span(image).subspan(2)) {
+      const int64_t head = Pick({0, 0, 1, 1, 2}), tail = OneIn(3) ? Below(3) : head;
+      const int64_t dilation = Pick({1, 1, 1, 1, 2}), room = head + Bound(length) + tail;
+      window.size.emplace_back(std::min<int64_t>(Pick({1, 2, 3, 3, 4}), (room - 1) / dilation + 1));
+      window.strides.emplace_back(Pick({1, 2, 2, 3}));
+      window.dilation.emplace_back(dilation);
+      window.pad_list.insert(window.pad_list.end(), {head, tail});
+    }
+    return window;
+  }
+
+  Value Pool(Value given) {
+    const bool averages = OneIn(2), is_gradient = OneIn(3);
+    const auto x = AsImage(averages || is_gradient ? AsFloat(given) : AsNumber(given));
+    if (!x) return given;
+    const Window window = RandomWindow(x->shape());
+    Attributes attributes = {
+        {"kernel_size", window.size},  {"strides", window.strides},
+        {"dilation", window.dilation}, {"pad_list", window.pad_list},
+        {"ceil_mode", OneIn(4)},       {"pad_mode", Pick({"PAD", "PAD", "PAD", "SAME"})}};
+    if (averages) attributes.Set("count_include_pad", OneIn(2));
+    if (!averages && !is_gradient && OneIn(2)) {
+      return Element(b_.Add("MaxPoolWithArgmax", {*x}, attributes), 1);
+    }
+    const Value y = b_.Add(averages ? "AvgPool" : "MaxPool", {*x}, attributes);
+    return is_gradient ? b_.Add(averages ? "AvgPoolGrad" : "MaxPoolGrad", {*x, y, y}, attributes)
+                       : y;
+  }
+
+  Value Convolve(Value given) {
+    const auto x = AsImage(IsHalf(given.dtype()) ? given : Cast(given, DType::kFloat32));
+    if (!x || !x->shape()[1].is_constant() || Bound(x->shape()[1]) > 130) return given;
+    const int64_t channels = Bound(x->shape()[1]);
+    const int64_t groups = OneIn(5) ? channels : channels % 2 == 0 && OneIn(3) ? 2 : 1;
+    const Window window = RandomWindow(x->shape());
+    Shape shape = window.size;
+    shape.insert(shape.begin(), {groups * (1 + Below(groups > 2 ? 2 : 18)), channels / groups});
+    const Value filter = b_.Constant(RandomTensor(x->dtype(), shape, 0));
+    Attributes attributes = {{"stride", window.strides},
+                             {"dilation", window.dilation},
+                             {"pad_list", window.pad_list},
+                             {"group", groups}};
+    const Value y = b_.Add(Op::kConv2D, {*x, filter}, attributes);
+    if (OneIn(3)) return y;
+    const bool of_filter = OneIn(2);
+    attributes.Set("shape", of_filter ? shape : x->shape());
+    return of_filter ? b_.Add(Op::kConv2DBackpropFilter, {y, *x}, attributes)
+                     : b_.Add(Op::kConv2DBackpropInput, {y, filter}, attributes);
   }
 
   Value MatMul(Value x) {
@@ -324,7 +433,7 @@ class Generator {
   }
 
   std::mt19937_64 random_;
-  std::vector<DType> avoided_;
+  bool on_chip_;
   double max_elements_;
   // The sizes that the symbols a, b and c will have.
   std::array<int64_t, 3> symbols_;
@@ -338,8 +447,8 @@ class Generator {
 
 }  // namespace
 
-RandomCase GenerateCase(uint64_t seed, int max_steps, std::vector<DType> avoided) {
-  return Generator(seed, std::move(avoided)).Run(max_steps);
+RandomCase GenerateCase(uint64_t seed, int max_steps, bool on_chip) {
+  return Generator(seed, on_chip).Run(max_steps);
 }
 
 }  // namespace kiln

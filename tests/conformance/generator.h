@@ -16,8 +16,8 @@ struct RandomCase {
 
 // A valid graph of broadcasts, reductions, views, mixed types, assignments and symbolic sizes, with
 // inputs that may hold special values. The same seed always gives the same case, and a smaller
-// `max_steps` gives a prefix of it. No input or cast is drawn with an `avoided` type.
-RandomCase GenerateCase(uint64_t seed, int max_steps = 1000, std::vector<DType> avoided = {});
+// `max_steps` gives a prefix of it. `on_chip` avoids the types and ops that Ascend lacks.
+RandomCase GenerateCase(uint64_t seed, int max_steps = 1000, bool on_chip = false);
 
 }  // namespace kiln
 

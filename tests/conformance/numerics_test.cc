@@ -1,6 +1,7 @@
 // The conformance suite's cases, on the reference evaluator and on every CPU target.
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status_macros.h"
@@ -8,7 +9,9 @@
 #include "client/conformance/cases.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/text.h"
+#include "compiler/reference/compare.h"
 #include "compiler/reference/evaluate.h"
+#include "compiler/reference/random_inputs.h"
 #include "gtest/gtest.h"
 #include "runtime/cpu/threads.h"
 #include "tests/conformance/execute.h"
@@ -102,9 +105,56 @@ TEST(NumericsTest, AKernelMayLeaveASymbolUnused) {
   EXPECT_EQ(Execute(graph, inputs).status(), absl::OkStatus());
 }
 
+// Whether the graph computes what the evaluator does, on random inputs.
+absl::Status AgreesWithEvaluator(const std::string& text, const SymbolSizes& sizes = {}) {
+  ABSL_ASSIGN_OR_RETURN(const Graph graph, ParseGraph(text));
+  ABSL_ASSIGN_OR_RETURN(const Tensors inputs, RandomInputs(graph, /*seed=*/1, sizes));
+  ABSL_ASSIGN_OR_RETURN(const Reference reference, Evaluate(graph, inputs));
+  ABSL_ASSIGN_OR_RETURN(const LoadedProgram program, CompileAndLoad(graph, {}));
+  ABSL_ASSIGN_OR_RETURN(const Outcome outcome, LaunchGuarded(program, inputs));
+  ABSL_ASSIGN_OR_RETURN(const Comparison comparison,
+                        Compare(reference, outcome.outputs, outcome.inputs));
+  return comparison.ToStatus();
+}
+
+TEST(NumericsTest, ScattersAddRightAtEveryWidthAndDensity) {
+  for (const int64_t width : {1, 3, 16, 300}) {
+    for (const auto& [rows, picks] : {std::pair(5, 9), {5, 500}, {2000, 200}, {3, 0}}) {
+      EXPECT_EQ(AgreesWithEvaluator(R"(graph(x: float32[2,r,w], i: int64[2,p], u: float32[2,p,w]) {
+                  update x = ScatterAdd(x, i, u, axis=1, batch_dims=1)
+                  return ScatterAdd(x, i, u, axis=1, batch_dims=1)
+                })",
+                                    {{"r", rows}, {"p", picks}, {"w", width}}),
+                absl::OkStatus())
+          << rows << " " << picks << " " << width;
+    }
+  }
+}
+
+TEST(NumericsTest, WindowsTakeChannelsLastAndAnyImageSize) {
+  const std::string text = R"(graph(image: float32[n,h,w,20], f: float32[20,20,3,3]) {
+    x = Transpose(image, perm=[0,3,1,2])
+    y = MaxPool(image, kernel_size=3, strides=2, pad_mode="SAME", format="NHWC")
+    z = AvgPool(x, kernel_size=3, strides=2, pad_list=1, ceil_mode=true, count_include_pad=true)
+    return y, z, MaxPoolWithArgmax(x, kernel_size=2, dilation=2),
+           MaxPoolGrad(image, y, y, kernel_size=3, strides=2, pad_mode="SAME", format="NHWC"),
+           AvgPoolGrad(x, z, z, kernel_size=3, strides=2, pad_list=1, ceil_mode=true),
+           Conv2DBackpropInput(x, f, pad_list=1, shape=[n,20,h,w]),
+           Conv2DBackpropFilter(x, x, pad_list=1, shape=[20,20,3,3]),
+           ConvTranspose(x, f, stride=2, pad_list=1, output_padding=1)
+  })";
+  for (const SymbolSizes& sizes :
+       {SymbolSizes{{"n", 2}, {"h", 9}, {"w", 6}}, SymbolSizes{{"n", 0}, {"h", 3}, {"w", 4}}}) {
+    EXPECT_EQ(AgreesWithEvaluator(text, sizes), absl::OkStatus());
+  }
+}
+
 TEST(NumericsTest, BitsDoNotDependOnTheNumberOfThreads) {
   const Case sums = {.text = R"(graph(x: float32[N,1003]) {
-    return ReduceSum(x, axis=[0]), ReduceSum(x, axis=[1]), ReduceSum(x, axis=[0,1]), Softmax(x, axis=0)
+    return ReduceSum(x, axis=[0]), ReduceSum(x, axis=[1]), ReduceSum(x, axis=[0,1]), Softmax(x, axis=0),
+           CumSum(x, axis=0), CumSum(x, axis=1),
+           ScatterAdd(x, Mod(Iota(shape=[N]), 7), x),
+           ScatterAddD(x, Mod(Iota(shape=[N,1003], axis=1), 7), x, axis=1)
   })",
                      .inputs = {{0.1, -3.7, 1e-3, 5.9, 2.3, -1, 7}}};
   const Graph graph = sums.GraphAt(1000);

@@ -7,6 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 from cases import ALL, FLOATS, INTEGERS, REALS, case, normal, samples, specials
+from scatter_cases import scatters
+from window_cases import windows
 
 
 def wrapping(function: Callable[[int, int], int]) -> Callable:
@@ -89,6 +91,11 @@ def binary() -> None:
         "Pow": power,
         "Maximum": max,
         "Minimum": min,
+        "BitwiseAnd": operator.and_,
+        "BitwiseOr": operator.or_,
+        "BitwiseXor": operator.xor,
+        "LeftShift": lambda x, y: x << y if 0 <= y < 64 else 0,
+        "RightShift": lambda x, y: x >> (y if y >= 0 else 64),
     }
     comparisons = {"Equal": np.equal, "NotEqual": np.not_equal}
     orders = {"Less": np.less, "LessEqual": np.less_equal}
@@ -104,6 +111,10 @@ def binary() -> None:
     truths = np.array([[False], [True]]), np.array([False, True])
     logic = "LogicalNot(a), LogicalAnd(a, b), LogicalOr(a, b), Minimum(a, b), Maximum(a, b)"
     case(logic, lambda a, b: (~a, a & b, a | b, a & b, a | b), *truths)
+    bitwise = "BitwiseAnd(a, b), BitwiseOr(a, b), BitwiseXor(a, b)"
+    case(bitwise, lambda a, b: (a & b, a | b, a ^ b), *truths)
+    for dtype in ["bool", *INTEGERS]:
+        case("BitwiseNot(a)", np.invert, specials(dtype))
 
 
 def complex_numbers() -> None:
@@ -148,6 +159,10 @@ def reductions() -> None:
 
             options = f"axis={list(axes)}, keep_dims={int(len(axes) == 2)}"
             case(f"{op}(a, {options})", formula, samples(dtype, 3, 2, 5), ulps=ulps, floor=1)
+    for dtype in ALL[1:]:
+        sums = "CumSum(a, axis=1), CumSum(a, reverse=true)"
+        x = samples(dtype, 3, 5, 2)
+        case(sums, lambda a: (a.cumsum(1), a[::-1].cumsum(0)[::-1]), x, ulps=8, floor=1)
     every = (
         "ReduceSum(a, axis=1), ReduceProd(a, axis=1), ReduceMax(a, axis=1), ReduceMin(a, axis=1)"
     )
@@ -175,5 +190,5 @@ def products() -> None:
     case("MatMul(a, b)", np.matmul, normal(2, 0), normal(0, 3))
 
 
-for family in (unary, binary, complex_numbers, movement, reductions, products):
+for family in (unary, binary, complex_numbers, movement, reductions, products, scatters, windows):
     family()
