@@ -1,6 +1,7 @@
 exports_files([
     ".bazelrc",
     ".clang-tidy",
+    "pyproject.toml",
 ])
 
 # Kiln's programs find each other by being in one folder, so they are all linked in this package.

@@ -1,6 +1,7 @@
 package(default_visibility = [
     "//bench:__subpackages__",
     "//client:__subpackages__",
+    "//python:__subpackages__",
     "//server:__subpackages__",
     "//tests:__subpackages__",
 ])

@@ -55,6 +55,14 @@ def _ascend_impl(ctx):
 
 _ascend = repository_rule(_ascend_impl)
 
+def _python_headers_impl(ctx):
+    include = _install(ctx, "python") + "/include"
+    ctx.symlink(include + "/python3.10", "python")
+    ctx.symlink(include + "/numpy", "include/numpy")
+    ctx.symlink(Label("//bazel:python_headers.BUILD"), "BUILD")
+
+_python_headers = repository_rule(_python_headers_impl)
+
 def _rules(names, body):
     return "".join(["def {0}(**kwargs):\n    {1}\n".format(name, body.format(name)) for name in names])
 
@@ -70,6 +78,8 @@ def kiln_repositories():
     ])
     _tools(name = "package_tools", environment = "package", tools = ["python"])
     _tools(name = "test_tools", environment = "test", tools = ["grpcurl", "python", "qemu-execve-aarch64", "valkey-server"])
+    _tools(name = "frameworks", environment = "frameworks", tools = ["python"])
+    _python_headers(name = "python_headers")
     _ascend(name = "ascend")
     _files(name = "rules_cc", files = {
         "cc/BUILD": "",

@@ -64,6 +64,16 @@ absl::StatusOr<LocalProgram> LocalProgram::Load(Client& client, const CompiledPr
                                                 Device& device) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<CompiledKernel> fetched,
                         KernelsWithCode(client, program));
+  return Load(program, fetched, device);
+}
+
+absl::StatusOr<LocalProgram> LocalProgram::Load(const CompiledProgram& program, Device& device) {
+  return Load(program, program.kernels, device);
+}
+
+absl::StatusOr<LocalProgram> LocalProgram::Load(const CompiledProgram& program,
+                                                std::span<const CompiledKernel> fetched,
+                                                Device& device) {
   std::vector<v1::Kernel> kernels;
   for (const CompiledKernel& kernel : fetched) {
     if (kernel.code == nullptr) {

@@ -23,6 +23,9 @@ class LocalProgram {
   // Fetches the code of any kernel that the compile did not ask for.
   static absl::StatusOr<LocalProgram> Load(Client& client, const CompiledProgram& program,
                                            Device& device = CpuDevice());
+  // For a program that was compiled with its kernels' code.
+  static absl::StatusOr<LocalProgram> Load(const CompiledProgram& program,
+                                           Device& device = CpuDevice());
 
   // Takes the user's inputs, and overwrites those that the graph updates.
   absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs) const;
@@ -41,6 +44,8 @@ class LocalProgram {
   class Launchers;
 
   explicit LocalProgram(LoadedProgram loaded);
+  static absl::StatusOr<LocalProgram> Load(const CompiledProgram& program,
+                                           std::span<const CompiledKernel> fetched, Device& device);
 
   LoadedProgram loaded_;
   std::shared_ptr<Launchers> launchers_;

@@ -56,3 +56,18 @@ package_file = rule(
         "out": attr.output(mandatory = True),
     },
 )
+
+def _package_folder_impl(ctx):
+    out = ctx.actions.declare_directory(ctx.label.name)
+    arguments = ctx.attr.arguments + [file.path for file in ctx.files.srcs + [out]]
+    return _run_tool(ctx, ctx.attr.tool, arguments, ctx.files.srcs, out)
+
+package_folder = rule(
+    _package_folder_impl,
+    doc = "As package_file, but it makes a folder that is named as the target.",
+    attrs = _TOOL_ATTRIBUTES | {
+        "tool": attr.string(mandatory = True),
+        "arguments": attr.string_list(),
+        "srcs": attr.label_list(allow_files = True),
+    },
+)

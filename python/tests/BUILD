@@ -1,0 +1,11 @@
+load("//python:pytest.bzl", "pytest")
+
+pytest(
+    name = "package_test",
+    srcs = [
+        "client_test.py",
+        "conftest.py",
+        "graphs.py",
+        "run_test.py",
+    ],
+)
