@@ -139,6 +139,7 @@ cc_library(
         "//proto:health",
         "//server/auth:gate",
         "//server/executor",
+        "//server/observe:status_site",
         "@conda//:grpc",
         "@conda//:grpc_reflection",
     ],

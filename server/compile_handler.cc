@@ -192,6 +192,7 @@ Work CompileHandler::Count(const absl::StatusOr<Compiler::Program>& program) {
       .hits = std::ranges::count(program->outcomes, Compiler::Outcome::kHit),
       .misses = std::ranges::count(program->outcomes, Compiler::Outcome::kMiss),
       .joins = std::ranges::count(program->outcomes, Compiler::Outcome::kJoined),
+      .saved = program->time_saved(),
   };
   ++graphs_;
   hits_ += work.hits;
@@ -211,8 +212,10 @@ void CompileHandler::GetStats(v1::Stats& stats) {
   stats.set_hits(hits_);
   stats.set_misses(misses_);
   stats.set_joins(joins_);
-  stats.set_plans(compiler_.counters().plans);
-  stats.set_compiles(compiler_.counters().compiles);
+  stats.set_plans(compiler_.counters().plans.count());
+  stats.set_compiles(compiler_.counters().compiles.count());
+  stats.set_compile_seconds(compiler_.counters().plans.seconds() +
+                            compiler_.counters().compiles.seconds());
   stats.set_saved_seconds(saved_micros_ / 1e6);
   stats.set_queued_jobs(workers_.queued());
   stats.set_queued_graphs(admission_.graphs());

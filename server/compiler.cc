@@ -109,6 +109,14 @@ std::string_view Program::serialized_kernel(int index) const {
   return kernels[index]->kernel().code();
 }
 
+absl::Duration Program::time_saved() const {
+  int64_t micros = planned ? 0 : plan->compile_micros();
+  for (int i = 0; i < kernels.size(); ++i) {
+    if (outcomes[i] != Outcome::kMiss) micros += kernels[i]->compile_micros();
+  }
+  return absl::Microseconds(micros);
+}
+
 absl::Status Obtained::status() const {
   if (!record.ok() || !(*record)->has_failure()) return record.status();
   const Record::Failure& failure = (*record)->failure();
@@ -153,6 +161,7 @@ Task<absl::StatusOr<Program>> Compiler::Compile(Source source, Settings settings
   const auto [build, joined] =
       builds_.Join(source_key, Build(source_key, std::move(source), settings, flow));
   absl::StatusOr<Program> program = co_await build;
+  if (program.ok()) program->planned = !joined;
   if (program.ok() && joined) {
     for (Outcome& outcome : program->outcomes) outcome = AsSeenByJoiner(outcome);
   }
@@ -225,7 +234,6 @@ Task<absl::StatusOr<Program>> Compiler::PlanUntilAccepted(Key source_key, Job jo
       cache_.Put(source_key, record);
       co_return planned.status();
     }
-    ++counters_.plans;
     const Record::Plan& plan = record->plan();
     std::vector<Obtained> kernels = co_await ObtainKernels(record, settings.toolchain.stamp, flow);
     for (int i = 0; i < kernels.size(); ++i) {
@@ -274,7 +282,6 @@ Task<Obtained> Compiler::Make(Key key, Job job, Flow flow) {
   const Obtained made = co_await AskWorker(job.SerializeAsString(), flow);
   if (made.record.ok()) {
     cache_.Put(key, *made.record);
-    counters_.compiles += (*made.record)->has_kernel();
   }
   co_return made;
 }
@@ -287,6 +294,9 @@ Task<Obtained> Compiler::AskWorker(std::string job, Flow flow) {
   if (!record->ParseFromString(*reply) || record->kind_case() == Record::KIND_NOT_SET) {
     co_return Obtained{absl::InternalError("the worker's reply is garbled"), Outcome::kMiss};
   }
+  const absl::Duration time = absl::Microseconds(record->compile_micros());
+  if (record->has_plan()) counters_.plans.Add(time);
+  if (record->has_kernel()) counters_.compiles.Add(time);
   Obtained obtained = {RecordPtr(std::move(record)), Outcome::kMiss};
   if (absl::IsUnavailable(obtained.status())) obtained.record = obtained.status();
   co_return obtained;

@@ -15,6 +15,7 @@
 #include "server/cache/cache.h"
 #include "server/flights.h"
 #include "server/keys.h"
+#include "server/observe/latency.h"
 #include "server/task.h"
 #include "server/worker_pool.h"
 
@@ -49,16 +50,20 @@ class Compiler {
     // A Record::Kernel, and how it was come by, for each kernel of the plan.
     std::vector<RecordPtr> kernels;
     std::vector<Outcome> outcomes;
+    // Whether this request caused the plan to be made.
+    bool planned = false;
 
     std::vector<Key> kernel_keys() const;
     std::string_view target() const;
     // A v1::Program without its graph, and a v1::Kernel.
     std::string_view serialized_program() const;
     std::string_view serialized_kernel(int index) const;
+    // How long workers once took for the parts that this request did not cause to be made.
+    absl::Duration time_saved() const;
   };
 
   // In the order of worker::Job::Kind.
-  enum class Description : uint8_t { kInfo = 2, kListing, kSource };
+  enum class Description : uint8_t { kInfo = 2, kListing, kSource, kIr = 6 };
 
   // One record, from the cache or from a worker.
   struct Obtained {
@@ -71,7 +76,9 @@ class Compiler {
   };
 
   struct Counters {
-    std::atomic<int64_t> program_hits, plans, compiles;
+    std::atomic<int64_t> program_hits;
+    // Of the workers, for each plan and each kernel that they made.
+    Latency plans, compiles;
   };
 
   // All three must outlive the compiler and its tasks.

@@ -12,6 +12,7 @@
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "compiler/ir/graph.h"
@@ -31,6 +32,7 @@ struct Configuration {
   std::string listen = "127.0.0.1:7420";
   // Kubernetes kills a pod 30 seconds after SIGTERM, unless it is told otherwise.
   absl::Duration drain_time = absl::Seconds(25);
+  std::string log_requests = "all";
   Server::Options server;
 };
 
@@ -40,6 +42,11 @@ void AddListeningOptions(CommandLine& line, Configuration& configuration) {
   line.Option("--listen", &configuration.listen,
               "Beyond loopback it needs TLS and authentication; port 0 picks a free port",
               "HOST:PORT");
+  line.Option("--http", &server.http,
+              "Serve /healthz, /readyz, /metrics and a status page, guarded as --listen is",
+              "HOST:PORT");
+  line.Option("--log-requests", &configuration.log_requests,
+              "Which requests get a line of JSON on standard error", "all|errors|none");
   line.Option("--tls-cert-file", &gate.tls_cert_file, "The server's certificate chain", "FILE");
   line.Option("--tls-key-file", &gate.tls_key_file, "Its private key", "FILE");
   line.Option("--tls-client-ca-file", &gate.tls_client_ca_file,
@@ -117,11 +124,22 @@ void PrepareProcess() {
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kWarning);
 }
 
+absl::StatusOr<Monitor::Logging> ParseLogging(std::string_view text) {
+  if (absl::EqualsIgnoreCase(text, "all")) return Monitor::Logging::kAll;
+  if (absl::EqualsIgnoreCase(text, "errors")) return Monitor::Logging::kErrors;
+  if (absl::EqualsIgnoreCase(text, "none")) return Monitor::Logging::kWarnings;
+  return absl::InvalidArgumentError(
+      absl::StrCat("--log-requests=", text, " is not all, errors or none"));
+}
+
 absl::Status Serve(const Configuration& configuration) {
+  Server::Options options = configuration.server;
+  ABSL_ASSIGN_OR_RETURN(options.logging, ParseLogging(configuration.log_requests));
   const sigset_t stop_signals = BlockStopSignals();
   ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
-                        Server::Listen(configuration.listen, configuration.server));
+                        Server::Listen(configuration.listen, options));
   absl::PrintF("kiln: listening on %s\n", server->address());
+  if (server->site()) absl::PrintF("kiln: status page on %s\n", server->site()->url());
   std::fflush(stdout);
   int received = 0;
   sigwait(&stop_signals, &received);

@@ -95,6 +95,11 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Listen(std::string_view text,
   }
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Gate> gate, Gate::Open(options.gate));
   ABSL_RETURN_IF_ERROR(options.gate.CheckExposure("--listen", address));
+  ListenAddress http;
+  if (!options.http.empty()) {
+    ABSL_ASSIGN_OR_RETURN(http, ParseListenAddress("--http", options.http));
+    ABSL_RETURN_IF_ERROR(options.gate.CheckExposure("--http", http));
+  }
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Server> server, Create(options, builder));
@@ -106,6 +111,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Listen(std::string_view text,
   server->health_ = HealthService::Create(/*open_to_strangers=*/options.gate.authenticates());
   builder.RegisterService(server->health_->service());
   server->gate_ = std::move(gate);
+  server->monitor_.Watch(server->gate_.get());
   builder.AddListeningPort(address.ToString(), server->gate_->credentials(), &address.port);
   server->grpc_ = builder.BuildAndStart();
   if (server->grpc_ == nullptr) {
@@ -113,6 +119,9 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Listen(std::string_view text,
         "cannot listen on ", text, ": the address is already in use, or is not allowed"));
   }
   server->address_ = address.ToString();
+  if (options.http.empty()) return server;
+  ABSL_ASSIGN_OR_RETURN(server->site_,
+                        StatusSite::Start(http, &server->compile_, server->gate_.get()));
   return server;
 }
 
@@ -133,6 +142,7 @@ bool Server::IsBusy() { return compile_.queued_graphs() > 0 || sessions_.taken()
 void Server::Drain(absl::Duration grace) {
   const absl::Time start = absl::Now();
   if (health_) health_->StopServing();
+  if (site_) site_->SetDraining();
   sessions_.Close();
   while (IsBusy() && absl::Now() < start + std::min(grace / 2, kMaxNoticeTime)) {
     absl::SleepFor(absl::Milliseconds(10));

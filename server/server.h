@@ -11,6 +11,7 @@
 #include "server/compile_handler.h"
 #include "server/executor/executor_service.h"
 #include "server/health_service.h"
+#include "server/observe/status_site.h"
 
 namespace grpc {
 class Server;
@@ -29,6 +30,8 @@ class Server {
     Monitor::Logging logging = Monitor::Logging::kOff;
     // The rest is for a server that listens.
     Gate::Options gate;
+    // HOST:PORT for the probes, the metrics and the status page, or nothing.
+    std::string http;
     // A client that has calls open, and shows no sign of life for this long, is taken to be gone.
     absl::Duration client_timeout = absl::Seconds(30);
     // Clients then make their next call on a new connection, which may reach a new replica.
@@ -46,6 +49,8 @@ class Server {
 
   // Where it listens, with the port that the system chose.
   const std::string& address() const { return address_; }
+  // Null without Options::http.
+  const StatusSite* site() const { return site_.get(); }
 
   // Turns NOT_SERVING, sends clients elsewhere, and gives the work under way `grace` to end.
   // Returns as soon as it has.
@@ -65,6 +70,7 @@ class Server {
   std::unique_ptr<HealthService> health_;
   std::vector<std::unique_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::Server> grpc_;
+  std::unique_ptr<StatusSite> site_;
   std::string address_;
 };
 

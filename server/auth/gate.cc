@@ -9,6 +9,7 @@
 #include "grpcpp/security/auth_metadata_processor.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/security/tls_certificate_provider.h"
+#include "grpcpp/server_context.h"
 #include "process/secret_file.h"
 #include "server/auth/policy.h"
 #include "server/auth/reloader.h"
@@ -22,48 +23,17 @@ constexpr absl::Duration kPollInterval = absl::Milliseconds(400);
 
 std::string_view View(grpc::string_ref text) { return {text.data(), text.size()}; }
 
-// gRPC asks this before it reads a call's messages, so a refused caller has nothing buffered.
-class Guard final : public grpc::AuthMetadataProcessor {
- public:
-  Guard(const Authenticator* tokens, bool needs_certificate)
-      : tokens_(*tokens), needs_certificate_(needs_certificate) {}
+std::string_view Find(const grpc::AuthMetadataProcessor::InputMetadata& headers, const char* name) {
+  const auto header = headers.find(name);
+  return header == headers.end() ? "" : View(header->second);
+}
 
-  bool IsBlocking() const override { return false; }
-
-  grpc::Status Process(const InputMetadata& headers, grpc::AuthContext* peer, OutputMetadata*,
-                       OutputMetadata*) override {
-    const absl::Status status = Admit(headers, *peer);
-    return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
-  }
-
- private:
-  static std::string_view Find(const InputMetadata& headers, const char* name) {
-    const auto header = headers.find(name);
-    return header == headers.end() ? "" : View(header->second);
-  }
-
-  absl::Status Admit(const InputMetadata& headers, const grpc::AuthContext& peer) const {
-    const std::string_view method = Find(headers, ":path");
-    if (IsOpen(method)) return absl::OkStatus();
-    if (needs_certificate_) {
-      // The handshake has verified any certificate that was shown.
-      if (peer.FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME).empty()) {
-        return absl::UnauthenticatedError(
-            "a client certificate is required: set --tls-cert-file and --tls-key-file");
-      }
-      if (!tokens_.required()) {
-        const auto subject = peer.FindPropertyValues(GRPC_X509_SUBJECT_PROPERTY_NAME);
-        return Authorize(CertificateHolder(subject.empty() ? "" : View(subject[0])), method);
-      }
-    }
-    ABSL_ASSIGN_OR_RETURN(const Caller caller,
-                          tokens_.Authenticate(BearerToken(Find(headers, "authorization"))));
-    return Authorize(caller, method);
-  }
-
-  const Authenticator& tokens_;
-  const bool needs_certificate_;
-};
+// The handshake has verified any certificate that was shown.
+std::optional<std::string> Subject(const grpc::AuthContext& peer) {
+  if (peer.FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME).empty()) return std::nullopt;
+  const auto subject = peer.FindPropertyValues(GRPC_X509_SUBJECT_PROPERTY_NAME);
+  return std::string(subject.empty() ? "" : View(subject[0]));
+}
 
 // The class behind grpc::InsecureServerCredentials refuses to have a Guard.
 class PlainText final : public grpc::ServerCredentials {
@@ -72,6 +42,30 @@ class PlainText final : public grpc::ServerCredentials {
 };
 
 }  // namespace
+
+// gRPC asks this before it reads a call's messages, so a refused caller has nothing buffered.
+class Gate::Guard final : public grpc::AuthMetadataProcessor {
+ public:
+  explicit Guard(const Gate* gate) : gate_(*gate) {}
+
+  bool IsBlocking() const override { return false; }
+
+  grpc::Status Process(const InputMetadata& headers, grpc::AuthContext* peer, OutputMetadata*,
+                       OutputMetadata*) override {
+    const std::string_view method = Find(headers, ":path");
+    if (IsOpen(method)) return grpc::Status::OK;
+    const absl::StatusOr<Caller> caller =
+        gate_.Identify(Find(headers, "authorization"), Subject(*peer));
+    const absl::Status status = caller.ok() ? Authorize(*caller, method) : caller.status();
+    if (!status.ok() && gate_.on_refusal_) {
+      gate_.on_refusal_({method, Find(headers, "kiln-job"), Find(headers, "kiln-rank"), status});
+    }
+    return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
+  }
+
+ private:
+  const Gate& gate_;
+};
 
 absl::Status Gate::Options::CheckExposure(std::string_view option, const HostPort& address) const {
   if (address.IsLoopback() || insecure || (has_tls() && authenticates())) return absl::OkStatus();
@@ -85,11 +79,11 @@ absl::Status Gate::Options::CheckExposure(std::string_view option, const HostPor
 
 absl::StatusOr<std::unique_ptr<Gate>> Gate::Open(const Options& options) {
   std::unique_ptr<Gate> gate(new Gate);
+  gate->needs_certificate_ = !options.tls_client_ca_file.empty();
   ABSL_RETURN_IF_ERROR(gate->StartTokens(options.tokens_file));
   ABSL_RETURN_IF_ERROR(gate->StartTls(options));
   if (options.authenticates()) {
-    gate->credentials_->SetAuthMetadataProcessor(
-        std::make_shared<Guard>(gate->authenticator_.get(), !options.tls_client_ca_file.empty()));
+    gate->credentials_->SetAuthMetadataProcessor(std::make_shared<Guard>(gate.get()));
   }
   if (gate->polls_.empty()) return gate;
   gate->poller_ = std::thread([gate = gate.get()] {
@@ -108,6 +102,26 @@ Gate::~Gate() {
 TlsKeys Gate::tls_keys() const {
   absl::MutexLock lock(mutex_);
   return tls_keys_;
+}
+
+absl::StatusOr<Caller> Gate::Identify(std::string_view authorization,
+                                      const std::optional<std::string>& subject) const {
+  if (needs_certificate_) {
+    if (!subject) {
+      return absl::UnauthenticatedError(
+          "a client certificate is required: set --tls-cert-file and --tls-key-file");
+    }
+    if (!authenticator_->required()) return CertificateHolder(*subject);
+  }
+  return authenticator_->Authenticate(BearerToken(authorization));
+}
+
+std::string Gate::CallerName(const grpc::ServerContextBase& call) const {
+  if (!needs_certificate_ && !authenticator_->required()) return "";
+  const absl::StatusOr<Caller> caller =
+      Identify(Find(call.client_metadata(), "authorization"),
+               needs_certificate_ ? Subject(*call.auth_context()) : std::nullopt);
+  return caller.ok() ? caller->name : "";
 }
 
 absl::Status Gate::StartTokens(const std::string& path) {

@@ -1,10 +1,13 @@
 #ifndef KILN_SERVER_AUTH_GATE_H_
 #define KILN_SERVER_AUTH_GATE_H_
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
@@ -16,8 +19,9 @@
 #include "server/auth/authenticator.h"
 
 namespace grpc {
+class ServerContextBase;
 class ServerCredentials;
-}
+}  // namespace grpc
 
 namespace kiln {
 
@@ -45,15 +49,35 @@ class Gate {
   ~Gate();
 
   const std::shared_ptr<grpc::ServerCredentials>& credentials() const { return credentials_; }
-  const Authenticator& authenticator() const { return *authenticator_; }
+  bool has_tls() const { return !tls_keys().chain.empty(); }
+  bool needs_certificate() const { return needs_certificate_; }
   // The last good content of the TLS files. Thread-safe.
   TlsKeys tls_keys() const;
 
+  // Who shows this `authorization` header, and a verified certificate with this subject if any.
+  // Unauthenticated if that is not enough. Thread-safe.
+  absl::StatusOr<Caller> Identify(std::string_view authorization,
+                                  const std::optional<std::string>& subject) const;
+  // Of a call that was let in. Empty if callers need no credentials.
+  std::string CallerName(const grpc::ServerContextBase& call) const;
+
+  // A call that is refused reaches no service, so this hears of it. Set it before the server
+  // starts.
+  struct Refusal {
+    std::string_view method, job, rank;
+    absl::Status status;
+  };
+  void OnRefusal(std::function<void(const Refusal&)> hear) { on_refusal_ = std::move(hear); }
+
  private:
+  class Guard;
+
   Gate() = default;
   absl::Status StartTls(const Options& options);
   absl::Status StartTokens(const std::string& path);
 
+  bool needs_certificate_ = false;
+  std::function<void(const Refusal&)> on_refusal_;
   std::unique_ptr<Authenticator> authenticator_;
   std::shared_ptr<grpc::ServerCredentials> credentials_;
   mutable absl::Mutex mutex_;

@@ -32,7 +32,53 @@ cc_library(
     deps = [
         ":latency",
         "//proto:compiler",
+        "//server/auth:gate",
         "@conda//:grpc",
         "@conda//:json",
+    ],
+)
+
+cc_library(
+    name = "http_server",
+    srcs = [
+        "http_server.cc",
+        "tls_context.cc",
+        "tls_context.h",
+    ],
+    hdrs = ["http_server.h"],
+    # httplib is large, and on no request's path.
+    copts = ["-O1"],
+    deps = [
+        "//process",
+        "//process:tls_files",
+        "@conda//:httplib",
+        "@conda//:ssl",
+    ],
+)
+
+cc_library(
+    name = "status_site",
+    srcs = [
+        "metrics.cc",
+        "metrics.h",
+        "page_data.cc",
+        "page_files.cc",
+        "page_files.h",
+        "status_site.cc",
+    ],
+    hdrs = [
+        "page_data.h",
+        "status_site.h",
+    ],
+    # For #embed.
+    copts = ["-Wno-c23-extensions"],
+    textual_hdrs = glob(["page/*"]),
+    deps = [
+        ":http_server",
+        ":monitor",
+        "//proto:compiler",
+        "//server:compiler_service",
+        "//server/auth:gate",
+        "//server/cache:record",
     ],
 )

@@ -5,12 +5,15 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "proto/compiler.pb.h"
+#include "server/auth/gate.h"
 
 namespace kiln {
 namespace {
 
 constexpr size_t kRecentRequests = 50;
+constexpr size_t kMaxNameBytes = 128;
 constexpr size_t kMaxErrorBytes = 1024;
 
 void Remember(std::shared_ptr<const Request> request,
@@ -26,6 +29,15 @@ absl::Status Bounded(const absl::Status& status) {
                                       message.size() > kMaxErrorBytes ? "..." : "")};
 }
 
+// A stranger may ask for any path, and must not make up a metric's labels.
+std::string_view MethodAt(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  for (const char* known : {"Compile", "GetKernels", "GetStats", "ListTargets", "Session"}) {
+    if (name == known) return known;
+  }
+  return "other";
+}
+
 uint64_t RandomWord() {
   std::random_device device;
   return std::uniform_int_distribution<uint64_t>()(device);
@@ -39,6 +51,18 @@ Monitor::Monitor(Logging logging) : logging_(logging), next_id_(RandomWord()) {
   for (const char* method : {"Compile", "GetKernels", "Session"}) methods_.try_emplace(method);
 }
 
+void Monitor::Watch(Gate* gate) {
+  gate_ = gate;
+  gate->OnRefusal([this](const Gate::Refusal& refusal) {
+    Record({.id = NewRequestId(),
+            .method = MethodAt(refusal.method),
+            .start = absl::Now(),
+            .status = refusal.status,
+            .job = std::string(refusal.job),
+            .rank = std::string(refusal.rank)});
+  });
+}
+
 std::string Monitor::NewRequestId() {
   return absl::StrCat(absl::Hex(next_id_++, absl::kZeroPad16));
 }
@@ -47,6 +71,9 @@ void Monitor::Record(Request ended) {
   ended.status.Update(std::exchange(ended.work.error, absl::OkStatus()));
   const bool failed = !ended.status.ok();
   if (failed) ended.status = Bounded(ended.status);
+  for (std::string* name : {&ended.job, &ended.rank}) {
+    if (name->size() > kMaxNameBytes) *name = name->substr(0, kMaxNameBytes);
+  }
   const auto request = std::make_shared<const Request>(std::move(ended));
   if (logging_ >= (failed ? Logging::kErrors : Logging::kAll)) log_->Write(request);
 

@@ -18,6 +18,7 @@
 #include "server/observe/request.h"
 
 namespace kiln {
+class Gate;
 namespace v1 {
 class Stats;
 }
@@ -26,6 +27,7 @@ class Stats;
 // Thread-safe.
 class Monitor {
  public:
+  // With kOff there is no log, and requests get no id. The others add to what the one before logs.
   enum class Logging : uint8_t { kOff, kWarnings, kErrors, kAll };
 
   // The requests of one method.
@@ -51,6 +53,11 @@ class Monitor {
 
   explicit Monitor(Logging logging);
 
+  // Records the calls that the gate refuses, and names the callers of the rest. Call it before the
+  // server starts. The gate must last for as long as calls arrive.
+  void Watch(Gate* gate);
+  const Gate* gate() const { return gate_; }
+
   bool logs() const { return log_.has_value(); }
 
   // 16 hexadecimal digits, which count up from a random start.
@@ -73,6 +80,7 @@ class Monitor {
   };
 
   const Logging logging_;
+  const Gate* gate_ = nullptr;
   std::optional<Log> log_;
   std::atomic<uint64_t> next_id_;
   std::atomic<int64_t> sessions_;

@@ -1,20 +1,21 @@
 #include "server/observe/observed_call.h"
 
 #include <algorithm>
+#include <string>
+#include <utility>
 
 #include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 #include "grpcpp/server_context.h"
+#include "server/auth/gate.h"
 
 namespace kiln {
 namespace {
 
-constexpr size_t kMaxNameBytes = 128;
-
 std::string Metadata(const grpc::ServerContextBase& context, const char* key) {
   const auto found = context.client_metadata().find(key);
   if (found == context.client_metadata().end()) return "";
-  return {found->second.data(), std::min(found->second.size(), kMaxNameBytes)};
+  return {found->second.data(), found->second.size()};
 }
 
 // gRPC writes "ipv4:10.0.0.1:80" and "ipv6:%5B::1%5D:80".
@@ -30,6 +31,7 @@ ObservedCall::ObservedCall(Monitor* monitor, grpc::ServerContextBase* context,
     : monitor_(monitor), request_{.method = method, .start = absl::Now()} {
   if (!monitor->logs()) return;
   request_.id = monitor->NewRequestId();
+  if (monitor->gate() != nullptr) request_.caller = monitor->gate()->CallerName(*context);
   request_.peer = Peer(*context);
   request_.job = Metadata(*context, "kiln-job");
   request_.rank = Metadata(*context, "kiln-rank");

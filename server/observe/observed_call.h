@@ -1,9 +1,7 @@
 #ifndef KILN_SERVER_OBSERVE_OBSERVED_CALL_H_
 #define KILN_SERVER_OBSERVE_OBSERVED_CALL_H_
 
-#include <string>
 #include <string_view>
-#include <utility>
 
 #include "server/observe/monitor.h"
 #include "server/observe/request.h"
@@ -21,7 +19,6 @@ class ObservedCall {
   // `method` must be a literal.
   ObservedCall(Monitor* monitor, grpc::ServerContextBase* context, std::string_view method);
 
-  void set_caller(std::string name) { request_.caller = std::move(name); }
   Work& work() { return request_.work; }
 
   // Call this once, just before the RPC finishes with `status`, which it passes on.

@@ -18,6 +18,7 @@
 #include "compiler/ir/outline.h"
 #include "compiler/ir/serialize.h"
 #include "compiler/ir/source_names.h"
+#include "compiler/ir/text.h"
 #include "compiler/plan.h"
 #include "server/cache/record.pb.h"
 #include "server/keys.h"
@@ -125,6 +126,7 @@ absl::StatusOr<std::string> MakeText(const Job& job) {
   ABSL_ASSIGN_OR_RETURN(const Graph named, Decode(job));
   // The proto gave the nodes names, which a canonical body must not have.
   const Graph body = Canonicalize(named).graph;
+  if (job.kind() == Job::IR) return ToText(body);
   if (const Node* op = FindAclnnOp(body, target)) {
     return job.kind() == Job::LISTING ? absl::StrCat("a call of ", AclnnName(*op), "\n") : "";
   }

@@ -20,7 +20,7 @@ std::vector<std::string> ServeCommand(std::string kiln, std::vector<std::string>
 TestServer::TestServer(std::vector<std::string> flags, std::string kiln)
     : process_(ServeCommand(std::move(kiln), std::move(flags))) {
   Eventually([&] { return process_.out().ends_with('\n') || !IsRunning(process_.pid()); });
-  const std::string line = process_.out();
+  const std::string line = process_.out().substr(0, process_.out().find('\n'));
   CHECK(line.starts_with("kiln: listening on ")) << process_.err();
   address_ = absl::StripAsciiWhitespace(line.substr(line.rfind(' ')));
   client_ = Client::Connect({.address = address_}).value();
