@@ -1,5 +1,6 @@
 #include "server/auth/gate.h"
 
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -10,6 +11,7 @@
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/security/tls_certificate_provider.h"
 #include "grpcpp/server_context.h"
+#include "grpcpp/support/slice.h"
 #include "process/secret_file.h"
 #include "server/auth/policy.h"
 #include "server/auth/reloader.h"
@@ -39,6 +41,30 @@ std::optional<std::string> Subject(const grpc::AuthContext& peer) {
 class PlainText final : public grpc::ServerCredentials {
  public:
   PlainText() : ServerCredentials(grpc_insecure_server_credentials_create()) {}
+
+  // gRPC's C++ layer has this for TLS alone. The processor must not block, and is given no peer.
+  void SetAuthMetadataProcessor(
+      const std::shared_ptr<grpc::AuthMetadataProcessor>& guard) override {
+    guard_ = guard;
+    grpc_server_credentials_set_auth_metadata_processor(c_creds(),
+                                                        {.process = Ask, .state = guard.get()});
+  }
+
+ private:
+  static void Ask(void* guard, grpc_auth_context*, const grpc_metadata* metadata, size_t count,
+                  grpc_process_auth_metadata_done_cb done, void* call) {
+    grpc::AuthMetadataProcessor::InputMetadata headers;
+    for (const grpc_metadata& header : std::span(metadata, count)) {
+      headers.emplace(grpc::StringRefFromSlice(&header.key),
+                      grpc::StringRefFromSlice(&header.value));
+    }
+    const grpc::Status status = static_cast<grpc::AuthMetadataProcessor*>(guard)->Process(
+        headers, nullptr, nullptr, nullptr);
+    done(call, nullptr, 0, nullptr, 0, static_cast<grpc_status_code>(status.error_code()),
+         status.ok() ? nullptr : status.error_message().c_str());
+  }
+
+  std::shared_ptr<grpc::AuthMetadataProcessor> guard_;
 };
 
 }  // namespace
@@ -54,8 +80,8 @@ class Gate::Guard final : public grpc::AuthMetadataProcessor {
                        OutputMetadata*) override {
     const std::string_view method = Find(headers, ":path");
     if (IsOpen(method)) return grpc::Status::OK;
-    const absl::StatusOr<Caller> caller =
-        gate_.Identify(Find(headers, "authorization"), Subject(*peer));
+    const absl::StatusOr<Caller> caller = gate_.Identify(
+        Find(headers, "authorization"), gate_.needs_certificate_ ? Subject(*peer) : std::nullopt);
     const absl::Status status = caller.ok() ? Authorize(*caller, method) : caller.status();
     if (!status.ok() && gate_.on_refusal_) {
       gate_.on_refusal_({method, Find(headers, "kiln-job"), Find(headers, "kiln-rank"), status});
