@@ -13,6 +13,7 @@
 #include "compiler/frontend/read_file.h"
 #include "compiler/info/reader.h"
 #include "compiler/ir/rewrite.h"
+#include "compiler/onnx/import.h"
 
 namespace kiln {
 namespace {
@@ -80,7 +81,7 @@ absl::StatusOr<Model> RunImporter(ModelFile& file, ModelFormat format) {
       return absl::UnimplementedError(".mindir files are not supported yet");
 
     case ModelFormat::kOnnx:
-      return absl::UnimplementedError(".onnx files are not supported yet");
+      return ImportOnnx(file);
   }
   return absl::InvalidArgumentError("unknown model format");
 }

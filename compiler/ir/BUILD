@@ -33,6 +33,7 @@ cc_library(
     ) + [
         "ops/device_format.h",
         "ops/pooling.h",
+        "ops/rules.h",
     ],
     deps = [
         "//tensor",

@@ -56,6 +56,7 @@ cc_library(
     tools = ["@test_tools//:python"],
 ) for cases in [
     "composite_cases",
+    "model_cases",
     "primitive_cases",
 ]]
 
@@ -67,6 +68,7 @@ cc_test(
     ],
     data = [
         "composite_cases.txt",
+        "model_cases.txt",
         "primitive_cases.txt",
     ],
     deps = [

@@ -58,7 +58,8 @@ void RunCases(const std::string& name, std::set<const OpDef*>& used) {
 
 TEST(NumPyTest, EveryOpAgrees) {
   std::set<const OpDef*> used;
-  for (const char* name : {"primitive_cases", "composite_cases"}) RunCases(name, used);
+  for (const char* name : {"primitive_cases", "composite_cases", "model_cases"})
+    RunCases(name, used);
   for (const OpDef& def : AllOps()) {
     // Changes of device format have their own tests.
     const bool computes = def.op == Op::kComposite ? !def.FindAttribute("dst_format")

@@ -1,5 +1,7 @@
 // Activations, biases and their gradients.
 
+#include <numbers>
+
 #include "compiler/ir/ops/families.h"
 #include "compiler/ir/ops/formulas.h"
 
@@ -22,6 +24,8 @@ Value GeLUGrad(Value dy, Value x) {
   return dy * GatedSlope(GeluGate(x), x * (kGeluLinear + 3 * kGeluCubic * (x * x)));
 }
 
+Value ExactGeLU(Value x) { return 0.5 * x * (1 + Apply(Op::kErf, x * (std::numbers::sqrt2 / 2))); }
+
 Value FastGeLU(Value x) { return x * Sigmoid(kFastGeluScale * x); }
 Value SiLU(Value x) { return x * Sigmoid(x); }
 Value SiLUGrad(Value dy, Value x) { return dy * GatedSlope(Sigmoid(x), x); }
@@ -39,6 +43,41 @@ Value TanhGrad(Value y, Value dy) { return dy * (1 - y * y); }
 Value SoftplusTail(Value x) { return Log1p(Exp(-Abs(x))); }
 Value Softplus(Value x) { return ReLU(x) + SoftplusTail(x); }
 Value SoftplusGrad(Value dy, Value x) { return dy * Sigmoid(x); }
+
+Value Mish(Value x) { return x * Apply(Op::kTanh, Softplus(x)); }
+Value Softsign(Value x) { return x / (1 + Abs(x)); }
+Value LeakyReLU(Value x, Value slope) { return Select(Less(x, 0), x * slope, x); }
+
+// With its scales, this is SELU and CELU too.
+Value ScaledElu(Value x, const Attributes& attributes) {
+  const Value tail = Apply(Op::kExpm1, x * attributes.Real("input_scale"));
+  return attributes.Real("scale") * Select(Greater(x, 0), x, attributes.Real("alpha") * tail);
+}
+
+Value HardSigmoid(Value x, const Attributes& attributes) {
+  return Minimum(ReLU(attributes.Real("alpha") * x + attributes.Real("beta")), 1);
+}
+
+Value Swish(Value x, const Attributes& attributes) {
+  return x * Sigmoid(attributes.Real("alpha") * x);
+}
+
+Value ThresholdedReLU(Value x, const Attributes& attributes) {
+  return Select(Greater(x, attributes.Real("threshold")), x, 0);
+}
+
+Value Shrink(Value x, const Attributes& attributes) {
+  const double threshold = attributes.Real("threshold"), bias = attributes.Real("bias");
+  return Select(Less(x, -threshold), x + bias, Select(Greater(x, threshold), x - bias, 0));
+}
+
+template <Value (*kFormula)(Value, const Attributes&)>
+OpDef Parameterised(std::string_view name, std::vector<AttributeDef> parameters) {
+  const auto expand = [](Builder&, Operands x, const Attributes& attributes) {
+    return RoundOnce(x, [&](Operands wide) { return kFormula(wide[0], attributes); });
+  };
+  return Composite(name, 1, FusionClass::kElementwise, expand, std::move(parameters));
+}
 
 Value SigmoidCrossEntropy(Value x, Value label) { return ReLU(x) - x * label + SoftplusTail(x); }
 Value SigmoidCrossEntropyGrad(Value x, Value label, Value dy) { return (Sigmoid(x) - label) * dy; }
@@ -79,6 +118,16 @@ std::vector<OpDef> ActivationOps() {
       FloatFormula<TanhGrad>("TanhGrad"),
       FloatFormula<Softplus>("Softplus"),
       FloatFormula<SoftplusGrad>("SoftplusGrad"),
+      FloatFormula<ExactGeLU>("ExactGeLU"),
+      FloatFormula<Mish>("Mish"),
+      FloatFormula<Softsign>("Softsign"),
+      Formula<LeakyReLU>("LeakyReLU"),
+      Parameterised<ScaledElu>(
+          "ScaledElu", {{"alpha", kReal, 1.0}, {"scale", kReal, 1.0}, {"input_scale", kReal, 1.0}}),
+      Parameterised<HardSigmoid>("HardSigmoid", {{"alpha", kReal, 1.0 / 6}, {"beta", kReal, 0.5}}),
+      Parameterised<Swish>("Swish", {{"alpha", kReal, 1.0}}),
+      Parameterised<ThresholdedReLU>("ThresholdedReLU", {{"threshold", kReal, 1.0}}),
+      Parameterised<Shrink>("Shrink", {{"threshold", kReal, 0.5}, {"bias", kReal, 0.0}}),
       FloatFormula<SigmoidCrossEntropy>("SigmoidCrossEntropyWithLogits"),
       FloatFormula<SigmoidCrossEntropyGrad>("SigmoidCrossEntropyWithLogitsGrad"),
       {.name = "BiasAdd",

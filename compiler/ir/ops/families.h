@@ -25,6 +25,8 @@ std::vector<OpDef> ReshapingOps();
 std::vector<OpDef> IndexingOps();
 std::vector<OpDef> ReductionOps();
 std::vector<OpDef> NormalizationOps();
+std::vector<OpDef> PositionOps();
+std::vector<OpDef> ProductOps();
 std::vector<OpDef> OptimizerOps();
 std::vector<OpDef> FallbackOps();
 std::vector<OpDef> DeviceFormatOps();

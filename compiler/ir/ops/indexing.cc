@@ -30,18 +30,26 @@ Value FromEnd(Value indices, const Dim& size) {
   return Select(Less(indices, 0), indices + Count(indices, size), indices);
 }
 
-// x with its leading axes merged into one, and a position on that axis for each row of coordinates.
+absl::StatusOr<Value> WrapIndices(Builder&, Operands x, const Attributes& attributes) {
+  if (attributes.Dims("size").size() != 1) return Invalid("size must be one size");
+  ABSL_ASSIGN_OR_RETURN(const Value indices, AsIndices(x[0]));
+  return FromEnd(indices, attributes.Dims("size")[0]);
+}
+
+// x with the axes after its batch merged into one, and a position on that axis for each row of
+// coordinates.
 struct Rows {
   Value table;
   Value positions;
 };
 
-absl::StatusOr<Rows> FindRows(Builder& b, Value x, Value coordinates, bool from_end) {
+absl::StatusOr<Rows> FindRows(Builder& b, Value x, Value coordinates, bool from_end,
+                              int batch = 0) {
   ABSL_ASSIGN_OR_RETURN(const Value indices, AsIndices(coordinates));
-  const Shape from = x.shape();
+  const Shape whole = x.shape(), from(whole.begin() + batch, whole.end());
   Shape rows = coordinates.shape();
-  if (rows.empty() || !rows.back().is_constant() || rows.back().constant() > x.rank()) {
-    return Invalid("the indices' last size must be a number, at most ", x.rank());
+  if (rows.empty() || !rows.back().is_constant() || rows.back().constant() > std::ssize(from)) {
+    return Invalid("the indices' last size must be a number, at most ", from.size());
   }
   const int depth = rows.back().constant();
   rows.pop_back();
@@ -54,13 +62,40 @@ absl::StatusOr<Rows> FindRows(Builder& b, Value x, Value coordinates, bool from_
     flat = axis == 0 ? checked : flat * Count(flat, from[axis]) + checked;
   }
   Shape table(from.begin() + depth, from.end());
-  table.insert(table.begin(), ElementsAlong(x, AxisRange(0, depth)));
+  table.insert(table.begin(), ElementsAlong(x, AxisRange(batch, batch + depth)));
+  table.insert(table.begin(), whole.begin(), whole.begin() + batch);
   return Rows{Reshape(x, table), flat};
 }
 
 absl::StatusOr<Value> GatherNd(Builder& b, Operands x, const Attributes&) {
   ABSL_ASSIGN_OR_RETURN(const Rows rows, FindRows(b, x[0], x[1], /*from_end=*/false));
   return b.Add(Op::kGather, {rows.table, rows.positions});
+}
+
+absl::StatusOr<Value> TensorGather(Builder& b, Operands x, const Attributes& attributes) {
+  const int64_t batch = attributes.Int("batch_dims");
+  if (batch < 0 || batch > x[0].rank()) return Invalid("batch_dims must be from 0 to the rank");
+  ABSL_ASSIGN_OR_RETURN(const Rows rows,
+                        FindRows(b, x[0], x[1], attributes.Bool("from_end"), batch));
+  return b.Add(Op::kGather, {rows.table, rows.positions}, {{"axis", batch}, {"batch_dims", batch}});
+}
+
+// The primitive, and also the mean of each element and its updates. Integers round down.
+Value Scatter(Value x, Value indices, Value updates, Attributes attributes) {
+  Builder& b = *x.builder;
+  if (attributes.Text("reduction") != "mean")
+    return b.Add(Op::kScatter, {x, indices, updates}, attributes);
+  attributes.Set("reduction", "add");
+  const bool exact = IsInteger(x.dtype());
+  const auto widen = [](Value v) {
+    if (!IsInteger(v.dtype())) return Wide(v);
+    return Cast(v, IsSigned(v.dtype()) ? DType::kInt64 : DType::kUint64);
+  };
+  const Value sums = b.Add(Op::kScatter, {widen(x), indices, widen(updates)}, attributes);
+  const Value counts =
+      b.Add(Op::kScatter, {Filled(sums, x.shape(), 1), indices, Filled(sums, updates.shape(), 1)},
+            attributes);
+  return Cast(Apply(exact ? Op::kFloorDiv : Op::kDiv, sums, counts), x.dtype());
 }
 
 // The ops whose names end in Add have no attribute for it.
@@ -77,9 +112,9 @@ absl::StatusOr<Value> ScatterAdd(Builder& b, Operands x, const Attributes& attri
 
 absl::StatusOr<Value> TensorScatter(Builder& b, Operands x, const Attributes& attributes) {
   ABSL_ASSIGN_OR_RETURN(const Rows rows, FindRows(b, x[0], x[1], attributes.Bool("from_end")));
-  return Reshape(b.Add(Op::kScatter, {rows.table, rows.positions, x[2]},
-                       {{"reduction", ReductionOf(attributes)}}),
-                 x[0].shape());
+  return Reshape(
+      Scatter(rows.table, rows.positions, x[2], {{"reduction", ReductionOf(attributes)}}),
+      x[0].shape());
 }
 
 // What has a negative id is left out.
@@ -135,8 +170,7 @@ absl::StatusOr<Value> ScatterElements(Builder& b, Operands x, const Attributes& 
   picks.last_axis.Set("reduction", ReductionOf(attributes));
   const Value table = SwapWithLast(Corner(x[0], x[1].shape(), picks.axis), picks.axis);
   const Value updates = SwapWithLast(Corner(x[2], x[1].shape()), picks.axis);
-  Value result = SwapWithLast(b.Add(Op::kScatter, {table, picks.indices, updates}, picks.last_axis),
-                              picks.axis);
+  Value result = SwapWithLast(Scatter(table, picks.indices, updates, picks.last_axis), picks.axis);
   // Puts back, axis by axis, what the indices do not reach.
   for (int axis = 0; axis < x[0].rank() && result.ok(); ++axis) {
     if (result.shape()[axis] == x[0].shape()[axis]) continue;
@@ -168,6 +202,8 @@ std::vector<OpDef> IndexingOps() {
       Composite("OneHot", 3, kElementwise, OneHot, one_hot),
       {.name = "OneHotExt", .arity = 3, .attributes = one_hot, .fallback = true, .expand = OneHot},
       Composite("GatherNd", 2, kMovement, GatherNd),
+      Composite("TensorGather", 2, kMovement, TensorGather, {{"batch_dims", kInt, 0}, from_end}),
+      Composite("WrapIndices", 1, kElementwise, WrapIndices, {{"size", kDims}}),
       Composite("GatherD", 2, kMovement, GatherD, {{"axis", kInt, kRequired, 1}}),
   };
 }

@@ -65,6 +65,30 @@ Value Acosh(Value x) {
   return Select(Greater(x, kHuge), Log(x) + std::numbers::ln2, moderate);
 }
 
+Value Tan(Value x) { return Apply(Op::kSin, x) / Apply(Op::kCos, x); }
+
+// e^|x| / 2, in two factors, as it is still finite where e^|x| is not.
+Value HalfExp(Value x) {
+  const Value root = Exp(0.5 * Abs(x));
+  return 0.5 * root * root;
+}
+
+Value Sinh(Value x) {
+  const Value excess = Apply(Op::kExpm1, Abs(x));
+  const Value moderate = 0.5 * (excess + excess / (excess + 1));
+  return WithSignOf(x, Select(Greater(excess, kHuge), HalfExp(x), moderate));
+}
+
+Value Cosh(Value x) {
+  const Value half = HalfExp(x);
+  return half + 0.25 / half;
+}
+
+Value Atanh(Value x) {
+  const Value a = Abs(x);
+  return WithSignOf(x, 0.5 * Log1p((a + a) / (1 - a)));
+}
+
 Value SquaredDifference(Value x, Value y) { return Cast(Square(Wide(x) - Wide(y)), x.dtype()); }
 Value FusedMulAdd(Value x, Value y, Value z) {
   return Cast(Wide(x) * Wide(y) + Wide(z), x.dtype());
@@ -95,6 +119,10 @@ absl::StatusOr<Value> AddN(Builder&, Operands x, const Attributes&) {
   Value sum = Wide(x[0]);
   for (const Value term : x.subspan(1)) sum = sum + Wide(term);
   return Cast(sum, dtype);
+}
+
+absl::StatusOr<Value> MeanN(Builder& b, Operands x, const Attributes&) {
+  return RoundOnce(x, [&](Operands wide) { return b.Add("AddN", wide) / wide.size(); });
 }
 
 absl::StatusOr<Value> FillV2(Builder&, Operands x, const Attributes& attributes) {
@@ -137,6 +165,10 @@ std::vector<OpDef> MathOps() {
       FloatFormula<Atan2>("Atan2"),
       FloatFormula<Asinh>("Asinh"),
       FloatFormula<Acosh>("Acosh"),
+      FloatFormula<Tan>("Tan"),
+      FloatFormula<Sinh>("Sinh"),
+      FloatFormula<Cosh>("Cosh"),
+      FloatFormula<Atanh>("Atanh"),
       Formula<SquaredDifference>("SquaredDifference"),
       Formula<FusedMulAdd>("FusedMulAdd"),
       FloatFormula<SqrtGrad>("SqrtGrad"),
@@ -147,6 +179,7 @@ std::vector<OpDef> MathOps() {
       Formula<WithScalar<Op::kDiv>>("Divs"),
       Formula<WithScalar<Op::kPow>>("PowTensorScalar"),
       {.name = "AddN", .arity = {1, Arity::kAny}, .expand = AddN},
+      {.name = "MeanN", .arity = {1, Arity::kAny}, .expand = MeanN},
       {.name = "FillV2", .attributes = {{"shape", kDims, kRequired, 0}}, .expand = FillV2},
       ExtremumGradDef("MaximumGrad", ExtremumGrad<Op::kGreaterEqual>),
       ExtremumGradDef("MinimumGrad", ExtremumGrad<Op::kLessEqual>),

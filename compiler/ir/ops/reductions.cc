@@ -1,5 +1,7 @@
 // Composites that reduce.
 
+#include <cmath>
+
 #include "compiler/ir/ops/families.h"
 #include "compiler/ir/ops/formulas.h"
 
@@ -11,6 +13,29 @@ absl::StatusOr<Value> ReduceMean(Builder&, Operands x, const Attributes& attribu
   ABSL_ASSIGN_OR_RETURN(const Axes axes, NormalAxes(attributes.Ints("axis"), x[0].rank()));
   const Value wide = IsInteger(dtype) ? Cast(x[0], DType::kFloat64) : Wide(x[0]);
   return Cast(Mean(wide, axes, attributes.Bool("keep_dims")), dtype);
+}
+
+Value SumOfMagnitudes(Value x, const Axes& axes) { return Sum(Abs(x), axes); }
+Value SumOfSquares(Value x, const Axes& axes) { return Sum(x * x, axes); }
+
+Value AsFloat(Value x) { return IsFloat(x.dtype()) ? x : Cast(x, DType::kFloat64); }
+Value Length(Value x, const Axes& axes) { return Sqrt(SumOfSquares(AsFloat(x), axes)); }
+Value LogSum(Value x, const Axes& axes) { return Log(Sum(AsFloat(x), axes)); }
+
+Value LogSumExp(Value x, const Axes& axes) {
+  const Value real = AsFloat(x), peak = Reduce(Op::kReduceMax, real, axes);
+  const Value shift = Select(Less(Abs(peak), INFINITY), peak, 0);
+  return Log(Sum(Exp(real - shift), axes)) + shift;
+}
+
+// The formula keeps the dimensions that it reduces.
+template <Value (*kFormula)(Value, const Axes&)>
+absl::StatusOr<Value> ReduceBy(Builder&, Operands x, const Attributes& attributes) {
+  ABSL_ASSIGN_OR_RETURN(const DType dtype, SharedDType(x, kReals));
+  ABSL_ASSIGN_OR_RETURN(const Axes axes, NormalAxes(attributes.Ints("axis"), x[0].rank()));
+  const Value kept = Cast(kFormula(Wide(x[0]), axes), dtype);
+  if (attributes.Bool("keep_dims") || axes.empty()) return kept;
+  return kept.builder->Add("Squeeze", {kept}, {{"axis", IntsAttribute(axes)}});
 }
 
 template <Op kOp>
@@ -47,6 +72,17 @@ absl::StatusOr<Value> ArgExtreme(Builder& b, Operands x, const Attributes& attri
   return Cast(Element(both, 0), attributes.Dtype("output_type"));
 }
 
+// The last position of the extreme is the first one of the reversed axis.
+template <Op kOp>
+absl::StatusOr<Value> LastArgExtreme(Builder& b, Operands x, const Attributes& attributes) {
+  ABSL_ASSIGN_OR_RETURN(const int axis, NormalAxis(attributes.Int("axis"), x[0].rank()));
+  const Dim size = x[0].shape()[axis];
+  const Value reversed = SliceAxis(x[0], axis, size - 1, size, -1);
+  ABSL_ASSIGN_OR_RETURN(const Value both, FindExtreme<kOp>(b, reversed, axis, false));
+  const Value from_end = Element(both, 0);
+  return Cast(Count(from_end, size - 1) - from_end, attributes.Dtype("output_type"));
+}
+
 template <Op kOp>
 absl::StatusOr<Value> ArgExtremeWithValue(Builder& b, Operands x, const Attributes& attributes) {
   return FindExtreme<kOp>(b, x[0], attributes.Int("axis"), attributes.Bool("keep_dims"));
@@ -65,11 +101,18 @@ std::vector<OpDef> ReductionOps() {
   const std::vector<AttributeDef> with_value = {{"axis", kInt, 0, 1}, keep_dims};
   return {
       Reduction("ReduceMean", ReduceMean, {axes, keep_dims}),
+      Reduction("ReduceL1", ReduceBy<SumOfMagnitudes>, {axes, keep_dims}),
+      Reduction("ReduceL2", ReduceBy<Length>, {axes, keep_dims}),
+      Reduction("ReduceSumSquare", ReduceBy<SumOfSquares>, {axes, keep_dims}),
+      Reduction("ReduceLogSum", ReduceBy<LogSum>, {axes, keep_dims}),
+      Reduction("ReduceLogSumExp", ReduceBy<LogSumExp>, {axes, keep_dims}),
       Reduction("ReduceAll", ReduceTruth<Op::kReduceMin>, {axes, keep_dims}),
       Reduction("ReduceAny", ReduceTruth<Op::kReduceMax>, {axes, keep_dims}),
       Reduction("ElemAny", ElemAny, {{"dst_type", kDType, "float32"}}),
       Reduction("Argmax", ArgExtreme<Op::kReduceMax>, arg),
       Reduction("Argmin", ArgExtreme<Op::kReduceMin>, arg),
+      Reduction("LastArgmax", LastArgExtreme<Op::kReduceMax>, arg),
+      Reduction("LastArgmin", LastArgExtreme<Op::kReduceMin>, arg),
       Reduction("ArgMaxWithValue", ArgExtremeWithValue<Op::kReduceMax>, with_value),
       Reduction("ArgMinWithValue", ArgExtremeWithValue<Op::kReduceMin>, with_value),
   };
