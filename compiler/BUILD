@@ -52,3 +52,13 @@ cc_library(
     hdrs = ["comparison.h"],
     deps = ["//compiler/ir"],
 )
+
+cc_library(
+    name = "epilogue",
+    srcs = ["epilogue.cc"],
+    hdrs = ["epilogue.h"],
+    deps = [
+        "//compiler/ir",
+        "@conda//:absl",
+    ],
+)

@@ -24,8 +24,9 @@ struct Switch {
 };
 
 constexpr Switch kSwitches[] = {
-    {"fallback", 1}, {"expand", 1},    {"pin_symbols", 0}, {"fold", 2}, {"simplify", 2}, {"cse", 1},
-    {"cluster", 1},  {"recompute", 2}, {"split", 0},       {"pack", 2}, {"in_place", 0},
+    {"fallback", 1},  {"expand", 1}, {"pin_symbols", 0}, {"fold", 2},
+    {"simplify", 2},  {"cse", 1},    {"layout", 2},      {"cluster", 1},
+    {"recompute", 2}, {"split", 0},  {"pack", 2},        {"in_place", 0},
 };
 
 constexpr size_t kMaxWarnings = 32;

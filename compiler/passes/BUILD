@@ -17,6 +17,7 @@ cc_library(
         exclude = ["testing.h"],
     ),
     deps = [
+        "//compiler:epilogue",
         "//compiler:flags",
         "//compiler/aclnn",
         "//compiler/info",

@@ -198,10 +198,10 @@ LaunchList Cluster(Graph graph, const PassContext& context) {
   const auto why_plain = [&](NodeId id) -> std::string_view {
     if (roles[id] == Role::kFusible) return "";
     if (roles[id] == Role::kAlone) return WhyAlone(graph, graph[id], context.target);
-    const bool has_views = absl::c_any_of(graph[id].operands, [&](NodeId operand) {
-      return roles[operand] == Role::kRepeated && IsView(graph[operand].op);
+    const bool has_company = absl::c_any_of(graph[id].operands, [&](NodeId operand) {
+      return roles[operand] == Role::kRepeated && graph[operand].op != Op::kConstant;
     });
-    return has_views ? "" : "it is a library call";
+    return has_company ? "" : "it is a library call";
   };
   const Partition partition =
       NumberGroups(roles, [&](NodeId id) { return clusters.Find(id); }, why_plain);

@@ -15,6 +15,7 @@
 #include "compiler/passes/flatten.h"
 #include "compiler/passes/fold.h"
 #include "compiler/passes/kernels.h"
+#include "compiler/passes/layout.h"
 #include "compiler/passes/order.h"
 #include "compiler/passes/pack.h"
 #include "compiler/passes/pin_symbols.h"
@@ -53,6 +54,7 @@ constexpr Pass kPipeline[] = {
     {.name = "fold", .on_graph = FoldConstants},
     {.name = "simplify", .on_graph = Simplify},
     {.name = "cse", .on_graph = EliminateCommonSubexpressions},
+    {.name = "layout", .on_graph = ChooseLayouts},
     {.name = "dce", .on_graph = EliminateDeadCode},
 
     // Fewer launches, and fewer bytes between them.

@@ -1,6 +1,7 @@
 #include "compiler/passes/roles.h"
 
 #include "absl/algorithm/container.h"
+#include "compiler/epilogue.h"
 #include "compiler/passes/cost.h"
 #include "compiler/passes/fold.h"
 #include "compiler/passes/select.h"
@@ -150,7 +151,20 @@ std::vector<Role> AssignRoles(const Graph& graph, Target target, Repeat repeat) 
       roles[id] = Role::kLibraryCall;
     }
   }
-  return RoleAssigner(graph, std::move(roles), repeat).Assign();
+  std::vector<Epilogue> epilogues;
+  if (!IsAscend(target) && repeat != Repeat::kConstants) {
+    epilogues = FindEpilogues(graph, [&](NodeId id) { return roles[id] != Role::kAlone; });
+  }
+  for (const Epilogue& epilogue : epilogues) {
+    for (NodeId id : epilogue.chain) roles[id] = Role::kLibraryCall;
+  }
+  roles = RoleAssigner(graph, std::move(roles), repeat).Assign();
+  // Each has one use, so it is computed just once, in the kernel of the last.
+  for (Epilogue& epilogue : epilogues) {
+    epilogue.chain.pop_back();
+    for (NodeId id : epilogue.chain) roles[id] = Role::kRepeated;
+  }
+  return roles;
 }
 
 std::vector<Role> UnfusedRoles(const Graph& graph) {

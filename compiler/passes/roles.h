@@ -17,7 +17,8 @@ enum class Role : uint8_t {
   kRepeated,
   // May share a kernel with its neighbours.
   kFusible,
-  // Has a kernel to itself and the views of its operands.
+  // Has a kernel to itself, the views of its operands and its epilogue, whose last op stands for
+  // it.
   kLibraryCall,
   // Has a kernel to itself.
   kAlone,

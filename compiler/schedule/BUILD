@@ -24,6 +24,7 @@ cc_library(
         "//tests/fuzz:__pkg__",
     ],
     deps = [
+        "//compiler:epilogue",
         "//compiler/ir",
         "//proto:kernel",
         "//tensor:tensor_proto",

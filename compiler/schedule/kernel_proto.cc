@@ -142,6 +142,14 @@ class KernelWriter {
     WriteGeometry(call, convolution);
   }
 
+  template <typename Product>
+  void WriteEpilogue(const LibraryCall& call, Product& step) {
+    const auto [has_bias, has_residual, relu] = call.epilogue;
+    if (has_bias) step.mutable_epilogue()->set_bias(slots_[call.operands[2].buffer]);
+    if (has_residual) step.mutable_epilogue()->set_residual(slots_[call.operands.back().buffer]);
+    if (relu) step.mutable_epilogue()->set_relu(true);
+  }
+
   void WriteCall(const LibraryCall& call, v1::Step& step) {
     if (call.op == Op::kGather) return WriteGather(call, *step.mutable_aclnn());
     if (call.op == Op::kScatter) return WriteScatter(call, *step.mutable_scatter());
@@ -154,12 +162,14 @@ class KernelWriter {
       v1::MatMulStep& product = *step.mutable_mat_mul();
       WriteView(call.operands[0], product.mutable_left());
       WriteView(call.operands[1], product.mutable_right());
+      WriteEpilogue(call, product);
       return WriteView(call.result, product.mutable_result());
     }
     v1::ConvolutionStep& convolution = *step.mutable_convolution();
     WriteView(call.operands[0], convolution.mutable_input());
     WriteView(call.operands[1], convolution.mutable_filter());
     WriteView(call.result, convolution.mutable_result());
+    WriteEpilogue(call, convolution);
     WriteGeometry(call, convolution);
   }
 

@@ -86,7 +86,9 @@ LibraryCall MakeLibraryCall(const RootedGraph& graph, NodeId root) {
   const RootedGraph::Facts& facts = graph.facts[root];
   LibraryCall call{.op = node.op,
                    .attributes = node.attributes,
-                   .result = {facts.buffer, node.type.tensor, {0, DenseStrides(node.shape())}}};
+                   .result = {facts.buffer, node.type.tensor,
+                              facts.window.value_or(Index{0, DenseStrides(node.shape())})},
+                   .epilogue = facts.epilogue};
   for (int i = 0; i < node.operands.size(); ++i) {
     call.operands.push_back({graph.facts[facts.sources[i].node].buffer,
                              graph.nodes[node.operands[i]].type.tensor, facts.sources[i].index});

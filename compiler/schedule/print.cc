@@ -99,7 +99,9 @@ void Append(std::string& text, const LoopNest& nest) {
 }
 
 void Append(std::string& text, const LibraryCall& call) {
-  absl::StrAppend(&text, "library call ", Definition(call.op).name, "\n");
+  absl::StrAppend(
+      &text, "library call ", Definition(call.op).name, call.epilogue.has_bias ? ", bias" : "",
+      call.epilogue.has_residual ? ", residual" : "", call.epilogue.relu ? ", ReLU" : "", "\n");
   const auto add = [&](const char* role, const StridedView& view) {
     absl::StrAppend(&text, role, view.type.ToString(), " at ", Place(view.buffer, view.index),
                     "\n");

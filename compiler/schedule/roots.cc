@@ -1,9 +1,11 @@
 #include "compiler/schedule/roots.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "compiler/epilogue.h"
 #include "compiler/schedule/cost.h"
 
 namespace kiln::schedule {
@@ -35,7 +37,7 @@ bool HasStepOtherThan(const Node& node, bool (*accepts)(const Dim&)) {
   return node.op == Op::kSlice && !std::ranges::all_of(node.attributes.Dims("step"), accepts);
 }
 
-// Follows a library operand down through the views that the library can take as strides.
+// Follows an operand of `call` down through the views that the library can take as strides.
 RootedGraph::Source FindSource(RootedGraph& graph, NodeId operand, Op call) {
   const Shape extents = graph.nodes[operand].shape();
   RootedGraph::Source source{operand, DenseIndex(extents)};
@@ -75,6 +77,27 @@ void SplitIntoPieces(RootedGraph& graph, NodeId concat) {
   }
 }
 
+// The call writes the epilogue's last value, which so becomes another shape of the call's buffer.
+void HandToLibrary(RootedGraph& graph, const Epilogue& epilogue) {
+  const NodeId call = epilogue.chain.front();
+  RootedGraph::Facts& facts = graph.facts[call];
+  facts.epilogue = {epilogue.bias != kNoNode, epilogue.residual != kNoNode, epilogue.relu};
+  for (NodeId addend : {epilogue.bias, epilogue.residual}) {
+    if (addend != kNoNode) graph.nodes[call].operands.push_back(addend);
+  }
+  if (epilogue.transpose != kNoNode) {
+    const Node& transpose = graph.nodes[epilogue.transpose];
+    const std::vector<int64_t> perm = transpose.attributes.Ints("perm");
+    const std::vector<Dim> strides = DenseStrides(transpose.shape());
+    facts.window = {0, strides};
+    for (int i = 0; i < perm.size(); ++i) facts.window->strides[perm[i]] = strides[i];
+  }
+  for (NodeId id : std::span(epilogue.chain).subspan(1)) {
+    graph.nodes[id].op = Op::kReshape;
+    graph.nodes[id].operands = {call};
+  }
+}
+
 void MarkWhatNeedsMemory(RootedGraph& graph, NodeId id, const Machine& machine) {
   const Op op = graph.nodes[id].op;
   const auto operands = graph.nodes[id].operands;
@@ -93,7 +116,7 @@ void MarkWhatNeedsMemory(RootedGraph& graph, NodeId id, const Machine& machine) 
     const bool in_place = op == Op::kScatter && i == 0 && !machine.chip;
     RootedGraph::Source source =
         in_place ? RootedGraph::Source{graph.AddCopy(operands[i], graph.facts[id].buffer)}
-                 : FindSource(graph, operands[i], op);
+                 : FindSource(graph, operands[i], i < 2 ? op : Op::kAdd);
     graph.facts[id].sources.push_back(std::move(source));
   }
 }
@@ -199,7 +222,10 @@ RootedGraph ChooseRoots(Graph graph, const Machine& machine) {
     for (NodeId operand : node.operands) ++users[operand];
   }
 
+  const std::vector<Epilogue> epilogues =
+      FindEpilogues(graph, [&](NodeId) { return !machine.chip; });
   RootedGraph rooted{std::move(graph.nodes), std::vector<RootedGraph::Facts>(users.size())};
+  for (const Epilogue& epilogue : epilogues) HandToLibrary(rooted, epilogue);
   const auto add_argument = [&](NodeId like) {
     return AddBuffer(rooted, {Buffer::Kind::kArgument, rooted.nodes[like].type.tensor.bytes()});
   };

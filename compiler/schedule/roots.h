@@ -30,10 +30,13 @@ struct RootedGraph {
     int buffer = kNoBuffer;
     // The step after which the buffer holds the value.
     int step = kUnplaced;
-    // Set for a piece of a Concat: its place in the buffer, by the piece's own coordinates.
+    // Set for a piece of a Concat, or a call that writes its result transposed: its place in the
+    // buffer, by its own coordinates.
     std::optional<Index> window;
     // Set for a library call: where each operand is in memory, by the operand's coordinates.
     std::vector<Source> sources;
+    // The parts of a call's epilogue. Those that are added are its last operands.
+    LibraryCall::Epilogue epilogue;
     // A Mul that its one user, a sum, computes as a multiply-add.
     bool is_contracted = false;
   };

@@ -197,10 +197,18 @@ struct StridedView {
 // pooling or a gradient of one; on a chip, a Gather along the last axis but one; or a Scatter or a
 // CumSum, shaped as proto/kernel.proto says. A Scatter in place lacks its first operand.
 struct LibraryCall {
+  // As in proto/kernel.proto. The bias and the residual follow the call's own two operands.
+  struct Epilogue {
+    bool has_bias = false;
+    bool has_residual = false;
+    bool relu = false;
+  };
+
   Op op;
   Attributes attributes;
   std::vector<StridedView> operands;
   StridedView result;
+  Epilogue epilogue;
 };
 
 using Step = std::variant<LoopNest, LibraryCall>;

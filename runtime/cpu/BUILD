@@ -1,6 +1,7 @@
 cc_library(
     name = "cpu",
     srcs = [
+        "convolution.cc",
         "convolution_gradient.cc",
         "cpu_device.cc",
         "cum_sum.cc",
@@ -9,11 +10,13 @@ cc_library(
         "library_call.h",
         "library_operands.cc",
         "library_operands.h",
-        "library_steps.cc",
         "loop_nest.cc",
+        "matmul.cc",
         "pooling.cc",
         "pooling_loops.cc",
         "pooling_loops.h",
+        "product.cc",
+        "product.h",
         "scatter.cc",
         "step.h",
         "threads.cc",

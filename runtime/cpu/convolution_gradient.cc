@@ -1,9 +1,7 @@
 // A convolution's two gradients, as calls of oneDNN.
 
-#include <string_view>
-
 #include "proto/kernel.pb.h"
-#include "runtime/cpu/library_operands.h"
+#include "runtime/cpu/product.h"
 #include "runtime/cpu/step.h"
 
 namespace kiln {
@@ -28,12 +26,12 @@ Gradient Describe(const ConvolutionGeometry& geometry, const Window& input, cons
   };
   if (HasChannelsLast(input) || HasChannelsLast(output)) {
     Gradient gradient = describe(ImageLayout(input, true), ImageLayout(output, true), true);
-    if (gradient && !std::string_view(gradient.impl_info_str()).starts_with("ref")) return gradient;
+    if (IsFast(gradient)) return gradient;
   }
   return describe(AnyLayout(input), AnyLayout(output), false);
 }
 
-void BuildInputGradient(const ConvolutionGeometry& geometry, const Operands& operands,
+void BuildInputGradient(const ConvolutionGeometry& geometry, const Product& operands,
                         LibraryCall& call) {
   const Window &dy = operands.left, filter = SplitGroups(operands.right, geometry.groups);
   const auto gradient = Describe<dnnl::convolution_backward_data::primitive_desc>(
@@ -44,7 +42,7 @@ void BuildInputGradient(const ConvolutionGeometry& geometry, const Operands& ope
                    call);
 }
 
-void BuildFilterGradient(const ConvolutionGeometry& geometry, const Operands& operands,
+void BuildFilterGradient(const ConvolutionGeometry& geometry, const Product& operands,
                          LibraryCall& call) {
   const Window &dy = operands.left, &input = operands.right;
   const Window filter = SplitGroups(operands.result, geometry.groups);
@@ -67,15 +65,19 @@ LoadedStep LoadConvolutionGradient(const v1::ConvolutionGradientStep& step, int 
   };
   const View input = read(convolution.input()), filter = read(convolution.filter());
   const bool of_filter = step.of_filter();
-  return LoadLibraryStep(
-      {read(convolution.result()), of_filter ? input : filter, of_filter ? filter : input},
-      [of_filter](const Operands& operands) {
-        const Window& weights = of_filter ? operands.result : operands.right;
-        return operands.left.SizeFrom(0) * weights.SizeFrom(1) / (operands.result.SizeFrom(0) + 1);
-      },
-      [geometry, of_filter](const Operands& operands, LibraryCall& call) {
-        (of_filter ? BuildFilterGradient : BuildInputGradient)(geometry, operands, call);
-      });
+  return LoadProduct(
+      {read(convolution.result()), of_filter ? input : filter, of_filter ? filter : input}, {},
+      nullptr,
+      {.depth =
+           [of_filter](const Product& operands) {
+             const Window& weights = of_filter ? operands.result : operands.right;
+             return operands.left.SizeFrom(0) * weights.SizeFrom(1) /
+                    (operands.result.SizeFrom(0) + 1);
+           },
+       .build =
+           [geometry, of_filter](const Product& operands, LibraryCall& call) {
+             (of_filter ? BuildFilterGradient : BuildInputGradient)(geometry, operands, call);
+           }});
 }
 
 }  // namespace kiln

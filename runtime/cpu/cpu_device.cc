@@ -57,6 +57,30 @@ absl::Status CheckRunnable(const v1::Kernel& kernel) {
   return CheckAbiVersion(kernel, kKernelAbiVersion);
 }
 
+// The planner gives each library call a kernel of its own, so only those can pack a weight.
+StepForWeight LoadForWeight(const v1::Kernel& kernel, int buffers, SizeParser& parser) {
+  if (kernel.steps_size() != 1) return {};
+  const v1::Step& step = kernel.steps(0);
+  const auto load = [&](const auto& call, const v1::View& other, const v1::View& weight,
+                        auto* load_step) -> StepForWeight {
+    const int input = weight.buffer();
+    const v1::Epilogue& epilogue = call.epilogue();
+    if (input < 0 || input >= kernel.inputs_size() || input == other.buffer() ||
+        (epilogue.has_bias() && input == epilogue.bias()) ||
+        (epilogue.has_residual() && input == epilogue.residual())) {
+      return {};
+    }
+    const TensorType type = parser.Parse(kernel.inputs(input));
+    return {input, load_step(call, buffers, parser, &type)};
+  };
+  if (step.has_mat_mul()) {
+    return load(step.mat_mul(), step.mat_mul().left(), step.mat_mul().right(), LoadMatMul);
+  }
+  if (!step.has_convolution()) return {};
+  const v1::ConvolutionStep& convolution = step.convolution();
+  return load(convolution, convolution.input(), convolution.filter(), LoadConvolution);
+}
+
 std::unique_ptr<LoadedKernel> LoadKernel(const v1::Kernel& kernel, Code code, SizeParser& parser) {
   const int buffers = kernel.inputs_size() + kernel.outputs_size() + kernel.temporaries_size();
   std::vector<LoadedStep> steps;
@@ -77,7 +101,8 @@ std::unique_ptr<LoadedKernel> LoadKernel(const v1::Kernel& kernel, Code code, Si
       steps.push_back(LoadCumSum(step.cum_sum(), buffers, parser));
     }
   }
-  return LoadSteppedKernel(kernel, std::move(steps), {.code = std::move(code)}, parser);
+  return LoadSteppedKernel(kernel, std::move(steps), {.code = std::move(code)}, parser,
+                           LoadForWeight(kernel, buffers, parser));
 }
 
 class Cpu final : public Device {

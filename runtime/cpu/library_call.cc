@@ -4,6 +4,7 @@
 #include <array>
 #include <numeric>
 #include <stdexcept>
+#include <string>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
@@ -47,6 +48,43 @@ class StridedCopy {
   WorkShares shares_;
 };
 
+class LibraryLayout final : public PackedLayout {
+ public:
+  LibraryLayout(dnnl::memory::desc dense, dnnl::memory::desc packed)
+      : dense_(std::move(dense)), packed_(std::move(packed)) {
+    for (dnnl::memory::desc* layout : {&dense_, &packed_}) {
+      const std::vector<uint8_t> blob = layout->get_blob();
+      key_.append(blob.begin(), blob.end());
+    }
+  }
+
+  const std::string& key() const override { return key_; }
+  int64_t bytes() const override { return packed_.get_size(); }
+  absl::Status Pack(const void* dense, void* packed) const override {
+    return Reorder(dense_, dense, packed_, packed);
+  }
+  absl::Status Unpack(const void* packed, void* dense) const override {
+    return Reorder(packed_, packed, dense_, dense);
+  }
+
+ private:
+  static absl::Status Reorder(const dnnl::memory::desc& from_layout, const void* from,
+                              const dnnl::memory::desc& to_layout, void* to) try {
+    const ScopedTeamSize team(TeamSize());
+    dnnl::memory source(from_layout, LibraryCall::Engine(), const_cast<void*>(from));
+    dnnl::memory destination(to_layout, LibraryCall::Engine(), to);
+    dnnl::stream stream(LibraryCall::Engine());
+    dnnl::reorder(source, destination).execute(stream, source, destination);
+    stream.wait();
+    return absl::OkStatus();
+  } catch (const std::exception& error) {
+    return ToStatus(error);
+  }
+
+  dnnl::memory::desc dense_, packed_;
+  std::string key_;
+};
+
 }  // namespace
 
 bool Window::empty() const { return std::ranges::count(sizes, 0) > 0; }
@@ -79,6 +117,18 @@ dnnl::memory::desc Window::Describe() const {
     extent = std::max(extent, usual[i] * sizes[i]);
   }
   return {sizes, dnnl::memory::data_type::f32, usual};
+}
+
+bool Window::IsIn(const dnnl::memory::desc& layout) const {
+  if (layout.get_format_kind() != dnnl::memory::format_kind::blocked ||
+      layout.get_inner_nblks() > 0 || layout.get_padded_dims() != sizes) {
+    return false;
+  }
+  const dnnl::memory::dims wanted = layout.get_strides();
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    if (sizes[i] > 1 && strides[i] != wanted[i]) return false;
+  }
+  return true;
 }
 
 const dnnl::engine& LibraryCall::Engine() {
@@ -133,7 +183,7 @@ void LibraryCall::AddPrimitive(const dnnl::primitive_desc_base& description,
                       arguments = std::move(arguments)](Addresses at) {
     // Memory objects hold addresses, so launches that run at once cannot share them.
     thread_local dnnl::stream stream(Engine());
-    constexpr int kMaxArguments = 4;
+    constexpr int kMaxArguments = 6;
     std::array<dnnl::memory, kMaxArguments> memories;
     std::array<dnnl_exec_arg_t, kMaxArguments> handles;
     for (size_t i = 0; i < arguments.size(); ++i) {
@@ -145,6 +195,11 @@ void LibraryCall::AddPrimitive(const dnnl::primitive_desc_base& description,
         "could not execute a primitive");
     stream.wait();
   });
+}
+
+void LibraryCall::RequirePacked(const Window& weight, const dnnl::memory::desc& layout) {
+  if (!weight.IsIn(layout))
+    packed_layout_ = std::make_shared<LibraryLayout>(weight.Describe(), layout);
 }
 
 absl::Status LibraryCall::Run(void* const* buffers, std::byte* scratch) const try {

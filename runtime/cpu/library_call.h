@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include "oneapi/dnnl/dnnl.hpp"
@@ -36,6 +37,8 @@ struct Window {
   bool is_nested() const;
   // Requires is_nested().
   dnnl::memory::desc Describe() const;
+  // Whether each element is where `layout`, of the same sizes, would have it.
+  bool IsIn(const dnnl::memory::desc& layout) const;
 };
 
 // A step made of oneDNN primitives and the copies around them, which run in the order added.
@@ -64,7 +67,10 @@ class LibraryCall final : public PreparedStep {
   void AddZeroFill(const Window& to);
   void AddReorder(const Argument& from, const Argument& to);
   void AddPrimitive(const dnnl::primitive_desc_base& description, std::vector<Argument> arguments);
+  // Has the caller supply `weight`, which is all of its buffer, in `layout` instead.
+  void RequirePacked(const Window& weight, const dnnl::memory::desc& layout);
 
+  std::shared_ptr<const PackedLayout> packed_layout() const override { return packed_layout_; }
   int64_t scratch_bytes() const override { return scratch_bytes_; }
   absl::Status Run(void* const* buffers, std::byte* scratch) const override;
 
@@ -78,6 +84,7 @@ class LibraryCall final : public PreparedStep {
 
   int threads_;
   int64_t scratch_bytes_ = 0;
+  std::shared_ptr<const PackedLayout> packed_layout_;
   std::vector<std::function<void(Addresses)>> actions_;
 };
 

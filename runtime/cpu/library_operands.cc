@@ -1,10 +1,9 @@
 #include "runtime/cpu/library_operands.h"
 
 #include <algorithm>
-#include <memory>
+#include <string_view>
 #include <utility>
 
-#include "absl/status/status_macros.h"
 #include "proto/kernel.pb.h"
 #include "runtime/cpu/threads.h"
 
@@ -29,35 +28,12 @@ View ReadView(const v1::View& view, int rank, int buffer_count, SizeParser& pars
           parser.ParseAll(view.strides())};
 }
 
-int ThreadsFor(double cycles) {
-  return WorkShares(TeamSize(), std::min(cycles, 1e18)).workers() > 1 ? TeamSize() : 1;
+bool IsFast(const dnnl::primitive_desc_base& description) {
+  return description && !std::string_view(description.impl_info_str()).starts_with("ref");
 }
 
-LoadedStep LoadLibraryStep(const std::array<View, 3>& views,
-                           std::function<double(const Operands&)> depth,
-                           std::function<void(const Operands&, LibraryCall&)> build) {
-  return [views, depth = std::move(depth), build = std::move(build)](
-             SizeEvaluator& sizes) -> absl::StatusOr<std::unique_ptr<PreparedStep>> {
-    const Operands operands{views[0].Evaluate(sizes), views[1].Evaluate(sizes),
-                            views[2].Evaluate(sizes)};
-    ABSL_RETURN_IF_ERROR(sizes.status());
-    constexpr double kProductsPerCycle = 16;
-    const int threads =
-        ThreadsFor(operands.result.SizeFrom(0) * depth(operands) / kProductsPerCycle);
-    auto call = std::make_unique<LibraryCall>(threads);
-    if (operands.result.empty()) return call;
-    try {
-      const ScopedTeamSize team(threads);
-      if (operands.left.empty() || operands.right.empty()) {
-        call->AddZeroFill(operands.result);
-      } else {
-        build(operands, *call);
-      }
-      return call;
-    } catch (const std::exception& error) {
-      return ToStatus(error);
-    }
-  };
+int ThreadsFor(double cycles) {
+  return WorkShares(TeamSize(), std::min(cycles, 1e18)).workers() > 1 ? TeamSize() : 1;
 }
 
 ConvolutionGeometry::ConvolutionGeometry(const v1::ConvolutionStep& step, SizeParser& parser)
@@ -104,10 +80,9 @@ Window DenseCopy(const Window& operand, LibraryCall& call) {
 
 Argument InLayout(int role, const Layout& layout, Window operand, LibraryCall& call) {
   if (!operand.is_nested()) operand = DenseCopy(operand, call);
-  const Argument given{role, operand.Describe(), operand.start};
-  if (given.layout == layout) return given;
+  if (operand.IsIn(layout)) return {role, layout, operand.start};
   const Argument reordered{role, layout, call.Reserve(layout.get_size())};
-  call.AddReorder(given, reordered);
+  call.AddReorder({role, operand.Describe(), operand.start}, reordered);
   return reordered;
 }
 
@@ -116,7 +91,7 @@ void AddPrimitiveInto(const Window& result, int role, const Layout& layout,
                       LibraryCall& call) {
   const Window plain = result.is_nested() ? result : call.ReserveDense(result.sizes);
   const Argument wanted{role, plain.Describe(), plain.start};
-  const bool in_place = layout == wanted.layout;
+  const bool in_place = plain.IsIn(layout);
   const Argument written{role, layout, in_place ? plain.start : call.Reserve(layout.get_size())};
   arguments.push_back(written);
   call.AddPrimitive(description, std::move(arguments));

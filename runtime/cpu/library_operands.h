@@ -3,9 +3,7 @@
 #ifndef KILN_RUNTIME_CPU_LIBRARY_OPERANDS_H_
 #define KILN_RUNTIME_CPU_LIBRARY_OPERANDS_H_
 
-#include <array>
 #include <cstdint>
-#include <functional>
 #include <vector>
 
 #include "oneapi/dnnl/dnnl.hpp"
@@ -30,19 +28,11 @@ struct View {
 View ReadView(const v1::View& view, int rank, int buffer_count, SizeParser& parser,
               DType dtype = DType::kFloat32);
 
-// Of a step that sums products of elements of two operands.
-struct Operands {
-  Window left, right, result;
-};
+// Whether oneDNN took the description, with something better than its reference code.
+bool IsFast(const dnnl::primitive_desc_base& description);
 
 // The whole team or one thread, as for a loop nest.
 int ThreadsFor(double cycles);
-
-// Deals with empty operands and exceptions. `depth` counts the products in each result, and
-// `build` adds the work to a call.
-LoadedStep LoadLibraryStep(const std::array<View, 3>& views,
-                           std::function<double(const Operands&)> depth,
-                           std::function<void(const Operands&, LibraryCall&)> build);
 
 // A convolution's options in oneDNN's terms, with an entry for each spatial axis.
 struct ConvolutionGeometry {

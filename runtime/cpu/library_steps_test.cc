@@ -80,7 +80,7 @@ class LibraryStepTest : public testing::Test {
     v1::Kernel kernel;
     kernel.set_target(Name(HostTarget()));
     kernel.set_abi_version(kKernelAbiVersion);
-    for (int i = 0; i < 3; ++i) kernel.add_inputs();
+    for (int i = 0; i < 3; ++i) kernel.add_inputs()->set_dtype(v1::FLOAT32);
     *kernel.add_steps() = step;
     const auto prepared = CpuDevice().Load({&kernel, 1}).value()[0]->Prepare({});
     ASSERT_TRUE(prepared.ok()) << prepared.status() << step.DebugString();

@@ -7,7 +7,6 @@
 #include <limits>
 #include <memory>
 #include <optional>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -54,15 +53,12 @@ bool AddLibraryPooling(const Pooling& pooling, const Integers& tail, LibraryCall
   const dnnl::memory::desc image = ImageLayout(pooling.image, channels_last);
   const dnnl::memory::desc pooled = ImageLayout(pooling.pooled, channels_last);
   const Integers gaps(tail.size(), 0);
-  const auto is_fast = [](const dnnl::primitive_desc_base& description) {
-    return description && !std::string_view(description.impl_info_str()).starts_with("ref");
-  };
   const dnnl::pooling_forward::primitive_desc forward(
       LibraryCall::Engine(),
       pooling.is_gradient ? dnnl::prop_kind::forward_training : dnnl::prop_kind::forward_inference,
       algorithm, image, pooled, pooling.strides, pooling.window, gaps, pooling.head, tail,
       LibraryCall::Attributes(), /*allow_empty=*/true);
-  if (!is_fast(forward)) return false;
+  if (!IsFast(forward)) return false;
   if (!pooling.is_gradient) {
     AddPrimitiveInto(pooling.pooled, DNNL_ARG_DST, pooled, forward,
                      {InLayout(DNNL_ARG_SRC, image, pooling.image, call)}, call);
@@ -72,7 +68,7 @@ bool AddLibraryPooling(const Pooling& pooling, const Integers& tail, LibraryCall
   const dnnl::pooling_backward::primitive_desc backward(
       LibraryCall::Engine(), algorithm, image, pooled, pooling.strides, pooling.window, gaps,
       pooling.head, tail, forward, LibraryCall::Attributes(), /*allow_empty=*/true);
-  if (!is_fast(backward)) return false;
+  if (!IsFast(backward)) return false;
   std::vector<Argument> arguments = {InLayout(DNNL_ARG_DIFF_DST, pooled, pooling.pooled, call)};
   if (pooling.reduction == kMax) {
     // Pooling once more tells where the maxima are.

@@ -66,7 +66,7 @@ class PreparedEmulatedKernel final : public PreparedKernel {
     *host.add_steps() = step;
     std::vector<void*> addresses;
     for (absl::Span<char> buffer : buffers) {
-      host.add_inputs();
+      host.add_inputs()->set_dtype(v1::UINT8);
       addresses.push_back(buffer.data());
     }
     ABSL_ASSIGN_OR_RETURN(const auto loaded, CpuDevice().Load({&host, 1}));

@@ -30,6 +30,7 @@ cc_library(
 cc_test(
     name = "conformance_test",
     srcs = [
+        "library_test.cc",
         "numerics_test.cc",
         "random_graphs_test.cc",
     ],

@@ -67,7 +67,8 @@ std::vector<Target> TestableTargets() {
   return targets;
 }
 
-absl::StatusOr<LoadedProgram> CompileAndLoad(const Graph& graph, const Setting& setting) {
+absl::StatusOr<LoadedProgram> CompileAndLoad(const Graph& graph, const Setting& setting,
+                                             std::span<const Weight> weights) {
   ABSL_ASSIGN_OR_RETURN(const Graph source, setting.one_kernel ? AsOneKernel(graph) : graph);
   ABSL_ASSIGN_OR_RETURN(const Graph functional, Functionalize(source));
   ABSL_ASSIGN_OR_RETURN(const Plan plan, PlanGraph(Canonicalize(functional).graph, setting.target,
@@ -77,7 +78,7 @@ absl::StatusOr<LoadedProgram> CompileAndLoad(const Graph& graph, const Setting& 
     ABSL_ASSIGN_OR_RETURN(kernels.emplace_back(), Compile(kernel, setting.target));
   }
   return LoadedProgram::Load(HostCanRun(setting.target) ? CpuDevice() : EmulatedAarch64Device(),
-                             plan.program, kernels);
+                             plan.program, kernels, {}, weights);
 }
 
 absl::StatusOr<Outcome> LaunchGuarded(const LoadedProgram& program,

@@ -26,7 +26,8 @@ struct Setting {
 std::vector<Target> TestableTargets();
 
 // Plans and compiles a graph in this process, as a server's workers do, and loads it.
-absl::StatusOr<LoadedProgram> CompileAndLoad(const Graph& graph, const Setting& setting);
+absl::StatusOr<LoadedProgram> CompileAndLoad(const Graph& graph, const Setting& setting,
+                                             std::span<const Weight> weights = {});
 
 struct Outcome {
   std::vector<Tensor> outputs;
