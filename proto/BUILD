@@ -44,3 +44,9 @@ kiln_proto_library(
     # Nothing refers to it, but reflection must find its descriptor.
     alwayslink = True,
 )
+
+kiln_proto_library(
+    name = "cache",
+    service = True,
+    deps = [":program"],
+)

@@ -91,6 +91,7 @@ cc_library(
 cc_library(
     name = "compiler_service",
     srcs = [
+        "cache_service.cc",
         "compile_handler.cc",
         "compiler_service.cc",
         "replies.cc",
@@ -98,6 +99,7 @@ cc_library(
         "wire_message.cc",
     ],
     hdrs = [
+        "cache_service.h",
         "compile_handler.h",
         "compiler_service.h",
         "wire_message.h",
@@ -109,7 +111,9 @@ cc_library(
         ":unparsed_request",
         "//compiler:flags",
         "//process",
+        "//proto:cache",
         "//proto:compiler",
+        "//server/cache:bundle",
         "//server/cache:record",
         "//server/observe:monitor",
         "@conda//:grpc",
@@ -156,6 +160,7 @@ cc_library(
         "//process:cache_folder",
         "//process:command_line",
         "//runtime:cgroup",
+        "//server/cache:sharing_options",
     ],
 )
 

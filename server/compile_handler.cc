@@ -21,7 +21,6 @@ using Format = Compiler::Source::Format;
 
 // Each item costs far more memory here than it does on the wire.
 constexpr int kMaxBatchItems = 100'000;
-constexpr int kMaxFlagsBytes = 64 << 10;
 
 absl::Status CheckLimit(int count, int limit, std::string_view what) {
   if (count <= limit) return absl::OkStatus();
@@ -90,8 +89,12 @@ CompileHandler::CompileHandler(Executable worker_program, const Options& options
       workers_(std::move(worker_program), options.workers),
       compiler_(&cache_, &workers_, &admission_) {}
 
-// The pool's threads run the compiler's tasks, so they must end before it does.
-CompileHandler::~CompileHandler() { workers_.Stop(); }
+// The pool's threads and the shared tier's run the compiler's tasks, so they must end before it
+// does.
+CompileHandler::~CompileHandler() {
+  workers_.Stop();
+  if (cache_.shared()) cache_.shared()->Stop();
+}
 
 Task<absl::StatusOr<Reply>> CompileHandler::Compile(unparsed::CompileRequest request, Flow flow) {
   const absl::StatusOr<Target> target = ParseTarget(request.target());
@@ -157,7 +160,7 @@ Task<absl::StatusOr<Reply>> CompileHandler::GetKernels(v1::GetKernelsRequest req
   // What is no key at all is looked up as one that nothing has.
   std::vector<Key> keys;
   for (const std::string& hex : request.keys()) keys.push_back(Key::FromHex(hex).value_or(Key()));
-  const std::vector<RecordPtr> records = cache_.Get(keys);
+  const std::vector<RecordPtr> records = co_await cache_.Fetch(keys);
   const auto is_found = [&](int i) { return records[i] && records[i]->has_kernel(); };
   std::vector<Key> found_keys;
   std::vector<RecordPtr> found;

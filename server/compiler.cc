@@ -53,6 +53,12 @@ std::vector<Key> KernelKeys(const Record::Plan& plan) {
   return keys;
 }
 
+// Another build's plan names kernels that our workers must not compile under its keys.
+RecordPtr IfOwnPlan(RecordPtr record) {
+  if (!record || !record->has_plan() || record->build() != BuildDigest()) return nullptr;
+  return record;
+}
+
 RecordPtr AliasOf(const Key& program) {
   auto alias = std::make_shared<Record>();
   alias->set_alias(program.bytes());
@@ -132,7 +138,8 @@ Task<absl::StatusOr<ToolchainIdentity>> Compiler::IdentifyToolchain(Flow flow) {
     job.set_toolchain_stamp(stamp);
     return job;
   };
-  const auto obtain = Obtain({ToolchainKey(BuildDigest(), stamp)}, std::move(job_at), flow);
+  const auto obtain =
+      Obtain({ToolchainKey(BuildDigest(), stamp)}, std::move(job_at), Reach::kThisMachine, flow);
   const Obtained& digest = (co_await obtain)[0];
   if (!digest.status().ok()) co_return digest.status();
   co_return ToolchainIdentity{(*digest.record)->toolchain(), stamp};
@@ -142,8 +149,9 @@ Task<absl::StatusOr<Program>> Compiler::Compile(Source source, Settings settings
   const std::string& stamp = settings.toolchain.stamp;
   if (source.digest) {
     const Key key = ProgramKey(BuildDigest(), source.digest->bytes(), settings);
-    if (RecordPtr plan = FindPlan(key))
-      co_return co_await Complete(key, std::move(plan), stamp, flow);
+    RecordPtr plan = FindPlan(key);
+    if (!plan && cache_.shared()) plan = co_await FetchPlan(key);
+    if (plan) co_return co_await Complete(key, std::move(plan), stamp, flow);
   }
   if (!source.format) {
     co_return absl::NotFoundError("no program is cached for this digest: send the graph");
@@ -169,7 +177,7 @@ Task<absl::StatusOr<Program>> Compiler::Compile(Source source, Settings settings
 }
 
 Task<absl::StatusOr<Program>> Compiler::Load(Key key, Flow flow) {
-  RecordPtr plan = FindPlan(key);
+  const RecordPtr plan = co_await FetchPlan(key);
   if (!plan) co_return absl::NotFoundError("no program is cached under this key: compile it again");
   absl::StatusOr<ToolchainIdentity> toolchain = ToolchainIdentity();
   if (const auto target = ParseTarget(plan->plan().target()); target.ok() && IsAscend(*target)) {
@@ -192,13 +200,14 @@ Task<std::vector<Obtained>> Compiler::Describe(std::vector<Key> keys,
     const Record::Kernel& kernel = kernels[i]->kernel();
     return KernelJob(kind, kernel.body(), kernel.target());
   };
-  return Obtain(std::move(keys), std::move(job_at), flow);
+  return Obtain(std::move(keys), std::move(job_at), Reach::kAllReplicas, flow);
 }
 
-RecordPtr Compiler::FindPlan(const Key& key) {
-  RecordPtr record = cache_.Get(key);
-  // Another build's plan names kernels that our workers must not compile under its keys.
-  return record && record->has_plan() && record->build() == BuildDigest() ? record : nullptr;
+RecordPtr Compiler::FindPlan(const Key& key) { return IfOwnPlan(cache_.Get(key)); }
+
+Task<RecordPtr> Compiler::FetchPlan(Key key) {
+  const Task<std::vector<RecordPtr>> fetch = cache_.Fetch({key});
+  co_return IfOwnPlan((co_await fetch)[0]);
 }
 
 Task<absl::StatusOr<Program>> Compiler::Complete(Key key, RecordPtr plan,
@@ -218,6 +227,8 @@ Task<absl::StatusOr<Program>> Compiler::Build(Key source_key, Source source, Set
   if (program.ok()) {
     cache_.Put(program->key, program->plan);
     cache_.Put(source_key, AliasOf(program->key));
+    // The client may go straight to another replica with the program's key.
+    if (cache_.shared()) co_await cache_.shared()->Flush();
   }
   co_return program;
 }
@@ -254,21 +265,29 @@ Task<std::vector<Obtained>> Compiler::ObtainKernels(RecordPtr record, std::strin
     job.set_name(record->plan().kernels(i).name());
     return job;
   };
-  return Obtain(KernelKeys(record->plan()), std::move(job_at), flow);
+  return Obtain(KernelKeys(record->plan()), std::move(job_at), Reach::kAllReplicas, flow);
 }
 
 // Looks all keys up together, then joins or starts a job for each that is missing.
-Task<std::vector<Obtained>> Compiler::Obtain(std::vector<Key> keys, JobAt job_at, Flow flow) {
+Task<std::vector<Obtained>> Compiler::Obtain(std::vector<Key> keys, JobAt job_at, Reach reach,
+                                             Flow flow) {
   std::vector<RecordPtr> cached = cache_.Get(keys);
   std::vector<Obtained> obtained;
   obtained.reserve(keys.size());
   std::vector<std::pair<int, Flights<Obtained>::Flight>> missing;
+  std::shared_ptr<ClaimBatch> claims;
+  const bool shared = cache_.shared() && reach == Reach::kAllReplicas;
   for (int i = 0; i < keys.size(); ++i) {
     if (cached[i] == nullptr) {
-      missing.emplace_back(i, jobs_.Join(keys[i], Make(keys[i], job_at(i), flow)));
+      if (shared && !claims) claims = std::make_shared<ClaimBatch>();
+      // Joining another's job drops this one, and so withdraws its claim.
+      Task<Obtained> make =
+          Make(keys[i], job_at(i), shared ? claims->Add(keys[i]) : Task<Turn>(), flow);
+      missing.emplace_back(i, jobs_.Join(keys[i], std::move(make)));
     }
     obtained.push_back({std::move(cached[i])});
   }
+  if (claims) cache_.shared()->Submit(std::move(claims));
   for (const auto& [i, flight] : missing) {
     obtained[i] = co_await flight.task;
     if (flight.joined) obtained[i].outcome = AsSeenByJoiner(obtained[i].outcome);
@@ -276,9 +295,16 @@ Task<std::vector<Obtained>> Compiler::Obtain(std::vector<Key> keys, JobAt job_at
   co_return obtained;
 }
 
-Task<Obtained> Compiler::Make(Key key, Job job, Flow flow) {
+Task<Obtained> Compiler::Make(Key key, Job job, Task<Turn> claim, Flow flow) {
   // Another request's job may have ended between our lookup and our joining.
   if (RecordPtr record = cache_.GetFromMemory(key)) co_return Obtained{std::move(record)};
+  if (claim) {
+    const Turn& turn = co_await claim;
+    if (turn.record) {
+      cache_.PutLocally(key, turn.record);
+      co_return Obtained{turn.record, turn.waited ? Outcome::kJoined : Outcome::kHit};
+    }
+  }
   const Obtained made = co_await AskWorker(job.SerializeAsString(), flow);
   if (made.record.ok()) {
     cache_.Put(key, *made.record);

@@ -24,8 +24,11 @@ namespace worker {
 class Job;
 }
 
-// Turns requests into cache lookups and workers' jobs, so that nothing is made twice. It never
-// reads a graph itself. What the cache can answer is answered without waiting. Thread-safe.
+inline constexpr int kMaxFlagsBytes = 64 << 10;
+
+// Turns requests into cache lookups and workers' jobs, so that nothing is made twice, here or by a
+// replica that shares the cache. It never reads a graph itself. What this machine's cache can
+// answer is answered without waiting. Thread-safe.
 class Compiler {
  public:
   struct Source {
@@ -104,15 +107,20 @@ class Compiler {
  private:
   using JobAt = absl::AnyInvocable<worker::Job(int index) const>;
 
+  enum class Reach : uint8_t { kThisMachine, kAllReplicas };
+
+  // The first looks only on this machine, and so never waits.
   RecordPtr FindPlan(const Key& key);
+  Task<RecordPtr> FetchPlan(Key key);
   Task<absl::StatusOr<Program>> Complete(Key key, RecordPtr plan, std::string toolchain_stamp,
                                          Flow flow);
   Task<absl::StatusOr<Program>> Build(Key source_key, Source source, Settings settings, Flow flow);
   Task<absl::StatusOr<Program>> PlanUntilAccepted(Key source_key, worker::Job job,
                                                   Settings settings, Flow flow);
   Task<std::vector<Obtained>> ObtainKernels(RecordPtr plan, std::string toolchain_stamp, Flow flow);
-  Task<std::vector<Obtained>> Obtain(std::vector<Key> keys, JobAt job_at, Flow flow);
-  Task<Obtained> Make(Key key, worker::Job job, Flow flow);
+  Task<std::vector<Obtained>> Obtain(std::vector<Key> keys, JobAt job_at, Reach reach, Flow flow);
+  // The claim is empty unless the shared tier has a say. It holds the lease while the job runs.
+  Task<Obtained> Make(Key key, worker::Job job, Task<Turn> claim, Flow flow);
   Task<Obtained> AskWorker(std::string job, Flow flow);
 
   Cache& cache_;

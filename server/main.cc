@@ -20,6 +20,7 @@
 #include "process/child_process.h"
 #include "process/command_line.h"
 #include "runtime/cgroup.h"
+#include "server/cache/sharing_options.h"
 #include "server/server.h"
 
 namespace kiln {
@@ -34,6 +35,7 @@ struct Configuration {
   absl::Duration drain_time = absl::Seconds(25);
   std::string log_requests = "all";
   Server::Options server;
+  SharingOptions sharing;
 };
 
 void AddListeningOptions(CommandLine& line, Configuration& configuration) {
@@ -76,6 +78,7 @@ Configuration ParseArguments(std::vector<std::string> arguments, bool embedded) 
               "DIR");
   line.SizeOption("--cache-size", &compile.cache.disk_bytes, "The cache's size on disk");
   line.SizeOption("--memory-cache-size", &compile.cache.memory_bytes, "The cache's size in memory");
+  configuration.sharing.Declare(line);
   line.Option("--workers", &compile.workers.size, "Processes that compile", 1, 1024);
   line.Option("--compile-timeout", &worker.time_limit, "The time for one plan or one kernel");
   line.SizeOption("--max-worker-memory", &worker.max_resident_bytes,
@@ -167,9 +170,11 @@ absl::Status ServeParent(const Configuration& configuration) {
 
 int main(int argc, char** argv) {
   const bool embedded = argc > 1 && argv[1] == kiln::kEmbedded;
-  const auto configuration = kiln::ParseArguments({argv + 1 + embedded, argv + argc}, embedded);
+  auto configuration = kiln::ParseArguments({argv + 1 + embedded, argv + argc}, embedded);
   kiln::PrepareProcess();
-  const absl::Status status = (embedded ? kiln::ServeParent : kiln::Serve)(configuration);
+  kiln::CompileHandler::Options& compile = configuration.server.compile;
+  absl::Status status = configuration.sharing.ApplyTo(compile.cache, compile.workers.size);
+  if (status.ok()) status = (embedded ? kiln::ServeParent : kiln::Serve)(configuration);
   if (!status.ok()) absl::FPrintF(stderr, "kiln: %s\n", status.message());
   return status.ok() ? 0 : 1;
 }

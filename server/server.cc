@@ -14,6 +14,7 @@
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "grpcpp/server_posix.h"
+#include "server/cache_service.h"
 #include "server/compiler_service.h"
 #include "server/listen_address.h"
 
@@ -64,6 +65,7 @@ Server::Server(Executable worker_program, const Options& options)
       compile_(std::move(worker_program), options.compile, &monitor_),
       sessions_(options.executor.max_sessions) {
   services_.push_back(NewCompilerService(&compile_));
+  services_.push_back(NewCacheService(&compile_.cache(), &compile_.compiler()));
 }
 
 Server::~Server() {

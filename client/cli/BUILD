@@ -5,6 +5,7 @@ load("//bazel:version.bzl", "VERSION")
 cc_library(
     name = "commands",
     hdrs = ["commands.h"],
+    visibility = [":__subpackages__"],
     deps = [
         "//process:command_line",
         "@conda//:absl",
@@ -33,12 +34,14 @@ cc_library(
         ":run",
         ":serve",
         ":stats",
+        "//client/cli/cache",
     ],
 )
 
 cc_library(
     name = "server_options",
     hdrs = ["server_options.h"],
+    visibility = [":__subpackages__"],
     deps = [
         "//client",
         "//process:command_line",
@@ -49,6 +52,7 @@ cc_library(
     name = "json_string",
     srcs = ["json_string.cc"],
     hdrs = ["json_string.h"],
+    visibility = [":__subpackages__"],
     deps = ["@conda//:json"],
 )
 
@@ -94,6 +98,7 @@ cc_library(
         ":commands",
         ":server_options",
         "//client",
+        "//client/cli/cache",
         "//client/explain",
         "//compiler:flags",
         "//compiler/frontend",

@@ -9,6 +9,7 @@
 // and the exit code is 1.
 namespace kiln {
 
+absl::Status CacheCommand(CommandLine& line);
 absl::Status CompileCommand(CommandLine& line);
 absl::Status DoctorCommand(CommandLine& line);
 absl::Status ExplainCommand(CommandLine& line);

@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "client/cli/cache/why_missed.h"
 #include "client/cli/commands.h"
 #include "client/cli/planning.h"
 #include "client/explain/explanation.h"
@@ -54,6 +55,11 @@ absl::Status ExplainCommand(CommandLine& line) {
         ABSL_ASSIGN_OR_RETURN(const Explanation explanation,
                               Explanation::Of(graph, context.target, context.flags));
         absl::PrintF("%s", explanation.ToText());
+        // The rest needs no server, so one that cannot be asked is no failure.
+        const absl::StatusOr<std::string> why = WhyMissed(server, graph, options);
+        absl::PrintF("\n%s", why.ok()
+                                 ? *why
+                                 : absl::StrCat("Cache: unknown: ", why.status().message(), "\n"));
         if (!dot_path.empty() || !svg_path.empty()) dot = explanation.ToDot();
         return absl::OkStatus();
       }));

@@ -21,9 +21,10 @@ struct Command {
 };
 
 constexpr Command kCommands[] = {
+    {"cache", "List, check, prune, export and import cached entries", CacheCommand},
     {"compile", "Compile graphs into fused kernels", CompileCommand},
     {"doctor", "Check the server, credentials, CPU, CANN and cache, and advise", DoctorCommand},
-    {"explain", "Show how a graph is fused, and why", ExplainCommand},
+    {"explain", "Show how a graph is fused, and why it misses the cache", ExplainCommand},
     {"opt", "Run passes on a graph and print it as IR text", OptCommand},
     {"run", "Compile a graph and run it on the server's executor", RunCommand},
     {"serve", "Run a compilation server", ServeCommand},

@@ -27,6 +27,7 @@ constexpr Rule kRules[] = {
     {"/kiln.v1.Compiler/GetStats"},
     {"/kiln.v1.Executor/ListTargets", Role::kExecute},
     {"/kiln.v1.Executor/Session", Role::kExecute},
+    {"/kiln.v1.Cache/Explain", Role::kCompile},
     // It lists keys, and a key gives access to a program.
     {"/kiln.v1.Cache/", Role::kAdmin},
     {"/grpc.reflection.v1.ServerReflection/"},

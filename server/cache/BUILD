@@ -18,6 +18,49 @@ cc_library(
 )
 
 cc_library(
+    name = "seal",
+    srcs = [
+        "seal.cc",
+        "signing_key.cc",
+    ],
+    hdrs = [
+        "seal.h",
+        "signing_key.h",
+        "tier.h",
+    ],
+    linkopts = ["-lutf8_validity"],
+    deps = [
+        ":key",
+        ":record",
+        "//process",
+        "@conda//:absl",
+        "@conda//:crypto",
+    ],
+)
+
+cc_library(
+    name = "shared_tier",
+    srcs = [
+        "claim.cc",
+        "outbox.cc",
+        "shared_layout.cc",
+        "shared_tier.cc",
+    ],
+    hdrs = [
+        "claim.h",
+        "outbox.h",
+        "serial_thread.h",
+        "shared_layout.h",
+        "shared_tier.h",
+    ],
+    deps = [
+        ":seal",
+        "//server:task",
+        "//server/cache/valkey",
+    ],
+)
+
+cc_library(
     name = "cache",
     srcs = [
         "cache.cc",
@@ -25,23 +68,46 @@ cc_library(
         "database.h",
         "disk_tier.cc",
         "disk_tier.h",
+        "inventory.cc",
         "memory_tier.cc",
         "memory_tier.h",
-        "seal.cc",
-        "seal.h",
+        "shelf.cc",
         "sqlite.cc",
     ],
     hdrs = [
         "cache.h",
+        "inventory.h",
+        "shelf.h",
         "sqlite.h",
-        "tier.h",
     ],
     deps = [
         ":key",
         ":record",
+        ":seal",
+        ":shared_tier",
         "//process",
         "@conda//:absl",
         "@conda//:sqlite",
+    ],
+)
+
+cc_library(
+    name = "bundle",
+    srcs = ["bundle.cc"],
+    hdrs = ["bundle.h"],
+    deps = [
+        ":seal",
+        "@conda//:zstd",
+    ],
+)
+
+cc_library(
+    name = "sharing_options",
+    srcs = ["sharing_options.cc"],
+    hdrs = ["sharing_options.h"],
+    deps = [
+        ":cache",
+        "//process:command_line",
     ],
 )
 

@@ -9,12 +9,15 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "process/file_descriptor.h"
+#include "server/cache/record.pb.h"
 #include "server/cache/seal.h"
 
 namespace kiln {
@@ -30,7 +33,9 @@ constexpr char kSchema[] = R"sql(
     PRAGMA auto_vacuum = FULL;
     PRAGMA journal_mode = WAL;
     BEGIN IMMEDIATE;
-    CREATE TABLE entries (key BLOB NOT NULL UNIQUE, used INTEGER NOT NULL, sealed BLOB NOT NULL);
+    CREATE TABLE entries (
+        key BLOB NOT NULL UNIQUE, used INTEGER NOT NULL, outline BLOB, sealed BLOB NOT NULL);
+    CREATE INDEX programs_by_outline ON entries (outline) WHERE outline IS NOT NULL;
     CREATE INDEX entries_by_use ON entries (used);
     COMMIT;)sql";
 
@@ -132,29 +137,85 @@ absl::StatusOr<std::optional<std::string>> Database::Read(const Key& key) {
       [&] { return sqlite_->Bytes("SELECT sealed FROM entries WHERE key = ?", {key.bytes()}); });
 }
 
-absl::StatusOr<int64_t> Database::Write(absl::Span<const Update> updates) {
-  return Use<int64_t>([&]() -> absl::StatusOr<int64_t> {
-    ABSL_RETURN_IF_ERROR(trouble_);
-    ABSL_RETURN_IF_ERROR(sqlite_->Execute("BEGIN IMMEDIATE"));
-    const int64_t now = absl::ToUnixMicros(absl::Now());
-    for (const Update& update : updates) ABSL_RETURN_IF_ERROR(Apply(update, now));
-    ABSL_ASSIGN_OR_RETURN(const int64_t evicted, Evict());
-    ABSL_RETURN_IF_ERROR(sqlite_->Execute("COMMIT"));
-    return evicted;
+absl::StatusOr<std::optional<Database::Row>> Database::ReadFrom(const std::string& bytes) {
+  return Use<std::optional<Row>>([&]() -> absl::StatusOr<std::optional<Row>> {
+    ABSL_ASSIGN_OR_RETURN(
+        std::vector<std::string> cells,
+        sqlite_->Cells("SELECT key, used, sealed FROM entries WHERE key >= ? ORDER BY key LIMIT 1",
+                       {bytes}));
+    if (cells.empty()) return std::nullopt;
+    int64_t used = 0;
+    if (cells[0].size() != Key::kSize || cells[0] < bytes || !absl::SimpleAtoi(cells[1], &used)) {
+      return absl::DataLossError("a row is malformed");
+    }
+    return Row{Key::FromBytes(cells[0]), absl::FromUnixMicros(used), std::move(cells[2])};
   });
 }
 
-absl::Status Database::Apply(const Update& update, int64_t now) {
+absl::StatusOr<std::vector<Key>> Database::Relatives(std::string_view outline) {
+  return Use<std::vector<Key>>([&]() -> absl::StatusOr<std::vector<Key>> {
+    ABSL_ASSIGN_OR_RETURN(
+        const std::vector<std::string> cells,
+        sqlite_->Cells("SELECT key FROM entries WHERE outline = ? ORDER BY used DESC LIMIT ?",
+                       {outline, kMaxRelatives}));
+    std::vector<Key> keys;
+    for (const std::string& cell : cells) {
+      if (cell.size() == Key::kSize) keys.push_back(Key::FromBytes(cell));
+    }
+    return keys;
+  });
+}
+
+absl::StatusOr<int64_t> Database::Transact(absl::FunctionRef<absl::StatusOr<int64_t>()> changes) {
+  return Use<int64_t>([&]() -> absl::StatusOr<int64_t> {
+    ABSL_RETURN_IF_ERROR(trouble_);
+    ABSL_RETURN_IF_ERROR(sqlite_->Execute("BEGIN IMMEDIATE"));
+    ABSL_ASSIGN_OR_RETURN(const int64_t count, changes());
+    ABSL_RETURN_IF_ERROR(sqlite_->Execute("COMMIT"));
+    return count;
+  });
+}
+
+absl::StatusOr<int64_t> Database::Write(absl::Span<const Update> updates) {
+  return Transact([&]() -> absl::StatusOr<int64_t> {
+    const int64_t now = absl::ToUnixMicros(absl::Now());
+    int64_t too_large = 0;
+    for (const Update& update : updates) {
+      ABSL_ASSIGN_OR_RETURN(const bool fits, Apply(update, now));
+      too_large += !fits;
+    }
+    ABSL_ASSIGN_OR_RETURN(const int64_t evicted, Evict());
+    return evicted + too_large;
+  });
+}
+
+absl::StatusOr<int64_t> Database::Remove(absl::Span<const Key> keys) {
+  return Transact([&]() -> absl::StatusOr<int64_t> {
+    int64_t removed = 0;
+    for (const Key& key : keys) {
+      ABSL_ASSIGN_OR_RETURN(const int rows,
+                            sqlite_->Change("DELETE FROM entries WHERE key = ?", {key.bytes()}));
+      removed += rows;
+    }
+    return removed;
+  });
+}
+
+absl::StatusOr<bool> Database::Apply(const Update& update, int64_t now) {
   const std::string_view key = update.key.bytes();
   if (!update.replace) {
     ABSL_ASSIGN_OR_RETURN(const int marked,
                           sqlite_->Change("UPDATE entries SET used = ? WHERE key = ?", {now, key}));
-    if (marked > 0) return absl::OkStatus();
+    if (marked > 0) return true;
   }
   const std::string sealed = Seal(update.key, *update.record);
   // It would push out everything else, and then go itself.
-  if (std::ssize(sealed) > file_bytes_) return absl::OkStatus();
-  return sqlite_->Change("REPLACE INTO entries VALUES (?, ?, ?)", {key, now, sealed}).status();
+  if (std::ssize(sealed) > file_bytes_) return false;
+  ABSL_RETURN_IF_ERROR(sqlite_
+                           ->Change("REPLACE INTO entries VALUES (?, ?, nullif(?, x''), ?)",
+                                    {key, now, update.record->plan().outline(), sealed})
+                           .status());
+  return true;
 }
 
 absl::StatusOr<int64_t> Database::Evict() {

@@ -6,6 +6,8 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -29,12 +31,26 @@ class Database {
     bool replace = false;
   };
 
+  struct Row {
+    Key key;
+    absl::Time used;
+    std::string sealed;
+  };
+
   Database(const std::filesystem::path& cache_dir, int64_t capacity_bytes);
 
   // The sealed record, unverified.
   absl::StatusOr<std::optional<std::string>> Read(const Key& key);
-  // Applies the updates in one transaction, and evicts down to the capacity. Returns how many went.
+  // The row with the least key that does not sort before these bytes.
+  absl::StatusOr<std::optional<Row>> ReadFrom(const std::string& bytes);
+  // The programs with this outline that were used last.
+  absl::StatusOr<std::vector<Key>> Relatives(std::string_view outline);
+
+  // Applies the updates in one transaction, and evicts down to the capacity. Returns how many went
+  // or did not fit.
   absl::StatusOr<int64_t> Write(absl::Span<const Update> updates);
+  // Returns how many there were.
+  absl::StatusOr<int64_t> Remove(absl::Span<const Key> keys);
 
   absl::StatusOr<int64_t> Bytes();
   absl::StatusOr<int64_t> Entries();
@@ -45,7 +61,9 @@ class Database {
   absl::Status Connect();
   absl::Status OpenForWriting();
   void Discard();
-  absl::Status Apply(const Update& update, int64_t now);
+  absl::StatusOr<int64_t> Transact(absl::FunctionRef<absl::StatusOr<int64_t>()> changes);
+  // False if the record is too large.
+  absl::StatusOr<bool> Apply(const Update& update, int64_t now);
   absl::StatusOr<int64_t> Evict();
 
   const std::filesystem::path folder_;

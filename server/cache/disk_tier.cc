@@ -82,6 +82,14 @@ void DiskTier::MarkUsed(const Key& key, RecordPtr record, int64_t bytes) {
   }
 }
 
+void DiskTier::Flush() {
+  absl::MutexLock lock(mutex_);
+  write_soon_ |= !waiting_.empty();
+  const auto written = [this, last = batches_begun_ + write_soon_]()
+                           ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return batches_ended_ >= last; };
+  mutex_.Await(absl::Condition(&written));
+}
+
 TierStats DiskTier::stats() {
   absl::MutexLock lock(reader_mutex_);
   const auto known = [&](const absl::StatusOr<int64_t>& n) { return Check(n.status()) ? *n : 0; };
@@ -110,6 +118,7 @@ void DiskTier::WriteUntilStopped() {
       period_bytes_ = 0;
     }
     const bool needed = std::exchange(write_soon_, false) || !waiting_.empty();
+    batches_begun_ += needed;
     writing_.swap(waiting_);
     waiting_bytes_ = 0;
     mutex_.unlock();
@@ -132,6 +141,7 @@ void DiskTier::WriteBatch(Database& database) {
   evictions_ += evicted.value_or(0);
   absl::MutexLock lock(mutex_);
   writing_.clear();
+  ++batches_ended_;
 }
 
 bool DiskTier::Check(const absl::Status& status) {

@@ -30,7 +30,11 @@ class DiskTier {
   void Put(const Key& key, RecordPtr record, int64_t bytes);
   // Puts off the record's eviction, and stores it again if it has been lost.
   void MarkUsed(const Key& key, RecordPtr record, int64_t bytes);
+  // Blocks until what has been put is written, or has failed to be.
+  void Flush();
 
+  const std::string& cache_dir() const { return cache_dir_; }
+  int64_t capacity_bytes() const { return capacity_bytes_; }
   // Recency is coarse: a record need be marked only once in each period.
   int64_t period() const { return period_.load(std::memory_order_relaxed); }
   TierStats stats();
@@ -56,6 +60,8 @@ class DiskTier {
   int64_t waiting_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   // Of the new records in this period.
   int64_t period_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t batches_begun_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t batches_ended_ ABSL_GUARDED_BY(mutex_) = 0;
   bool write_soon_ ABSL_GUARDED_BY(mutex_) = false;
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread writer_;

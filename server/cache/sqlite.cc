@@ -38,7 +38,7 @@ absl::Status Sqlite::Execute(const std::string& script) {
   return StatusOf(sqlite3_exec(db_, script.c_str(), nullptr, nullptr, nullptr));
 }
 
-absl::StatusOr<std::optional<std::string>> Sqlite::Bytes(const char* sql, Parameters parameters) {
+absl::StatusOr<std::vector<std::string>> Sqlite::Cells(const char* sql, Parameters parameters) {
   sqlite3_stmt*& statement = statements_[sql];
   if (statement == nullptr) {
     ABSL_RETURN_IF_ERROR(StatusOf(sqlite3_prepare_v2(db_, sql, -1, &statement, nullptr)));
@@ -51,11 +51,21 @@ absl::StatusOr<std::optional<std::string>> Sqlite::Bytes(const char* sql, Parame
         blob ? sqlite3_bind_blob64(statement, ++position, blob->data(), blob->size(), SQLITE_STATIC)
              : sqlite3_bind_int64(statement, ++position, std::get<int64_t>(parameter))));
   }
-  const int code = sqlite3_step(statement);
-  if (code == SQLITE_DONE) return std::nullopt;
-  if (code != SQLITE_ROW) return StatusOf(code);
-  const auto* data = static_cast<const char*>(sqlite3_column_blob(statement, 0));
-  return std::string(data, data + sqlite3_column_bytes(statement, 0));
+  std::vector<std::string> cells;
+  for (int code; (code = sqlite3_step(statement)) != SQLITE_DONE;) {
+    if (code != SQLITE_ROW) return StatusOf(code);
+    for (int i = 0; i < sqlite3_column_count(statement); ++i) {
+      const auto* data = static_cast<const char*>(sqlite3_column_blob(statement, i));
+      cells.emplace_back(data, data + sqlite3_column_bytes(statement, i));
+    }
+  }
+  return cells;
+}
+
+absl::StatusOr<std::optional<std::string>> Sqlite::Bytes(const char* sql, Parameters parameters) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<std::string> cells, Cells(sql, parameters));
+  if (cells.empty()) return std::nullopt;
+  return std::move(cells.front());
 }
 
 absl::StatusOr<int64_t> Sqlite::Integer(const char* sql) {

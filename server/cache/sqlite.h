@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
@@ -37,7 +38,9 @@ class Sqlite {
   absl::Status Execute(const std::string& script);
 
   // These run one statement, which must be a literal: it is prepared once and found by its address.
-  // The first column of the first row, if there is a row.
+  // Each column of each row.
+  absl::StatusOr<std::vector<std::string>> Cells(const char* sql, Parameters parameters = {});
+  // The first of them, if there is one.
   absl::StatusOr<std::optional<std::string>> Bytes(const char* sql, Parameters parameters = {});
   absl::StatusOr<int64_t> Integer(const char* sql);
   // The number of rows changed.

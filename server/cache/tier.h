@@ -15,6 +15,9 @@ class Record;
 // Records never change, and a reference keeps one alive after its eviction.
 using RecordPtr = std::shared_ptr<const stored::Record>;
 
+// How many programs of one outline a tier offers for comparison with a request that missed.
+inline constexpr int kMaxRelatives = 64;
+
 struct KeyedRecord {
   Key key;
   RecordPtr record;

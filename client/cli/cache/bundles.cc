@@ -1,0 +1,218 @@
+// kiln cache export and import. The server writes, signs and checks a bundle; this only moves
+// bytes.
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/random/random.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "client/cli/cache/tools.h"
+#include "client/client.h"
+#include "process/file_descriptor.h"
+#include "proto/cache.grpc.pb.h"
+
+namespace kiln::cache_tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kBundleMagic = "KILNBNDL";
+constexpr size_t kChunkBytes = 256 << 10;
+
+struct BundleContext : Context {
+  explicit BundleContext(CommandLine& line) : Context(line) {
+    line.Option("--signing-key-file", &signing_key_file,
+                "The embedded server's signing key; by default $KILN_SIGNING_KEY_FILE, or else the "
+                "user's own",
+                "FILE");
+  }
+
+  absl::Status Connect() {
+    if (!signing_key_file.empty()) {
+      if (access(signing_key_file.c_str(), R_OK) != 0) {
+        return absl::ErrnoToStatus(errno, "--signing-key-file=" + signing_key_file);
+      }
+      setenv("KILN_SIGNING_KEY_FILE", signing_key_file.c_str(), /*replace=*/1);
+    }
+    ABSL_RETURN_IF_ERROR(Context::Connect());
+    if (signing_key_file.empty() || connection->is_embedded()) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        "--signing-key-file is for an embedded server: one named by --server or $KILN_SERVER uses "
+        "its own key");
+  }
+
+  std::string signing_key_file;
+};
+
+void Report(std::FILE* stream, std::string_view verb, const v1::BundleSummary& summary, bool json) {
+  if (json) {
+    absl::FPrintF(stream,
+                  "{\"programs\": %d, \"kernels\": %d, \"texts\": %d, \"other_builds\": %d, "
+                  "\"skipped\": %d, \"evicted\": %d}\n",
+                  summary.programs(), summary.kernels(), summary.texts(), summary.other_builds(),
+                  summary.skipped(), summary.evicted());
+  } else {
+    absl::FPrintF(
+        stream, "%s %s, %s and %s\n", verb, Counted(summary.programs(), "program", "programs"),
+        Counted(summary.kernels(), "kernel", "kernels"), Counted(summary.texts(), "text", "texts"));
+  }
+}
+
+void Warn(int64_t entries, std::string_view what) {
+  if (entries == 0) return;
+  absl::FPrintF(stderr, "kiln: warning: %s: %s\n", what, Counted(entries, "entry", "entries"));
+}
+
+absl::Status WriteAll(int fd, std::string_view bytes, const std::string& path) {
+  while (!bytes.empty()) {
+    const ssize_t size = TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));
+    if (size < 0) return absl::ErrnoToStatus(errno, "cannot write " + path);
+    bytes.remove_prefix(size);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::BundleSummary> Download(Context& context, const v1::ExportRequest& request,
+                                           int fd, const std::string& path) {
+  grpc::ClientContext call;
+  const auto stream = v1::Cache::Stub(context.channel).Export(&call, request);
+  v1::BundleSummary summary;
+  absl::Status status;
+  for (v1::ExportResponse piece; status.ok() && stream->Read(&piece);) {
+    status = WriteAll(fd, piece.data(), path);
+    summary = piece.summary();
+  }
+  if (!status.ok()) call.TryCancel();
+  status.Update(context.connection->Explain(stream->Finish()));
+  if (!status.ok()) return status;
+  return summary;
+}
+
+// The file appears whole or not at all, and replaces nothing but a bundle.
+absl::StatusOr<v1::BundleSummary> DownloadToFile(Context& context, const v1::ExportRequest& request,
+                                                 const std::string& path) {
+  const auto failure = [&] { return absl::ErrnoToStatus(errno, "cannot write " + path); };
+  struct stat old = {};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode)) {
+    const FileDescriptor pipe(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    return pipe.valid() ? Download(context, request, pipe.get(), path) : failure();
+  }
+  std::string start(kBundleMagic.size(), '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), start.size());
+  if (old.st_size > 0 && start != kBundleMagic) {
+    return absl::AlreadyExistsError(path + " is there already, and is not a bundle to replace");
+  }
+
+  std::error_code ignored;
+  const fs::path target = exists ? fs::canonical(path, ignored) : fs::path(path);
+  absl::BitGen random;
+  const fs::path temporary =
+      target.parent_path() / absl::StrCat(".kiln-", absl::Hex(absl::Uniform<uint64_t>(random)));
+  const FileDescriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                                 exists ? old.st_mode & 0777 : 0666));
+  if (!file.valid()) return failure();
+  absl::Cleanup remove = [&] { unlink(temporary.c_str()); };
+  ABSL_ASSIGN_OR_RETURN(v1::BundleSummary summary, Download(context, request, file.get(), path));
+  if (fsync(file.get()) != 0 || rename(temporary.c_str(), target.c_str()) != 0) return failure();
+  return summary;
+}
+
+absl::StatusOr<v1::BundleSummary> Upload(Context& context, int fd, bool dry_run) {
+  grpc::ClientContext call;
+  v1::ImportResponse response;
+  const auto stream = v1::Cache::Stub(context.channel).Import(&call, &response);
+  v1::ImportRequest piece;
+  piece.set_local(context.local);
+  piece.set_dry_run(dry_run);
+  absl::Status status;
+  do {
+    std::string& data = *piece.mutable_data();
+    data.resize(kChunkBytes);
+    const ssize_t size = TEMP_FAILURE_RETRY(read(fd, data.data(), data.size()));
+    if (size < 0) status = absl::ErrnoToStatus(errno, "cannot read it");
+    data.resize(std::max<ssize_t>(size, 0));
+  } while (stream->Write(piece) && !piece.data().empty());
+  stream->WritesDone();
+  status.Update(context.connection->Explain(stream->Finish()));
+  if (!status.ok()) return status;
+  return response.summary();
+}
+
+// A file is checked as a whole before any of it is stored. A pipe cannot be read twice.
+absl::StatusOr<v1::BundleSummary> UploadFile(Context& context, const std::string& path,
+                                             bool dry_run) {
+  const FileDescriptor file(path == "-" ? dup(STDIN_FILENO)
+                                        : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file.valid()) return absl::ErrnoToStatus(errno, "cannot open it");
+  if (const off_t start = lseek(file.get(), 0, SEEK_CUR); start >= 0 && !dry_run) {
+    ABSL_RETURN_IF_ERROR(Upload(context, file.get(), /*dry_run=*/true).status());
+    lseek(file.get(), start, SEEK_SET);
+  }
+  return Upload(context, file.get(), dry_run);
+}
+
+}  // namespace
+
+absl::Status Export(CommandLine& line) {
+  std::string path, target;
+  std::vector<std::string> prefixes;
+  line.Argument("FILE", &path, "The bundle to write, or - for the standard output");
+  BundleContext context(line);
+  line.Option("--key", &prefixes,
+              "Only entries whose keys start with this, and their kernels; may be repeated",
+              "PREFIX");
+  line.Option("--target", &target, "Only programs and kernels for this target", "TARGET");
+  line.Parse();
+
+  v1::ExportRequest request;
+  request.mutable_prefixes()->Add(prefixes.begin(), prefixes.end());
+  request.set_local(context.local);
+  if (!target.empty()) {
+    ABSL_ASSIGN_OR_RETURN(const Target exact, ResolveTarget(target));
+    request.set_target(Name(exact));
+  }
+  ABSL_RETURN_IF_ERROR(context.Connect());
+  const bool to_stdout = path == "-" || path == "/dev/stdout";
+  ABSL_ASSIGN_OR_RETURN(const v1::BundleSummary summary,
+                        to_stdout ? Download(context, request, STDOUT_FILENO, "the standard output")
+                                  : DownloadToFile(context, request, path));
+  Report(to_stdout ? stderr : stdout, "exported", summary, context.json);
+  Warn(summary.skipped(), "left out as damaged, or as larger than 256 MiB");
+  return absl::OkStatus();
+}
+
+absl::Status Import(CommandLine& line) {
+  std::string path;
+  bool dry_run = false;
+  line.Argument("FILE", &path, "A bundle, or - for the standard input");
+  BundleContext context(line);
+  line.Flag("--dry-run", &dry_run, "Only check the bundle, and count its entries");
+  line.Parse();
+
+  ABSL_RETURN_IF_ERROR(context.Connect());
+  const absl::StatusOr<v1::BundleSummary> summary = UploadFile(context, path, dry_run);
+  if (!summary.ok()) {
+    return {summary.status().code(), absl::StrCat(path, ": ", summary.status().message())};
+  }
+  Report(stdout, dry_run ? "would import" : "imported", *summary, context.json);
+  Warn(summary->other_builds(), "made by another compiler build, and of no use to this server's");
+  Warn(summary->skipped(), "skipped as of a kind that only a later release knows");
+  Warn(summary->evicted(), "evicted from the disk to stay within --cache-size");
+  return absl::OkStatus();
+}
+
+}  // namespace kiln::cache_tools
