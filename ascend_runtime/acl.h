@@ -85,6 +85,7 @@ struct LaunchConfig;
 struct Placeholder;
 struct Tensor;
 struct IntArray;
+struct BoolArray;
 struct OpExecutor;
 
 // The second phase of every aclnn op.
@@ -129,6 +130,8 @@ using OpLaunch = int(void* workspace, uint64_t workspace_bytes, OpExecutor*, Str
   X(aclDestroyTensor, int(const Tensor*))                                                          \
   X(aclCreateIntArray, IntArray*(const int64_t*, uint64_t))                                        \
   X(aclDestroyIntArray, int(const IntArray*))                                                      \
+  X(aclCreateBoolArray, BoolArray*(const bool*, uint64_t))                                         \
+  X(aclDestroyBoolArray, int(const BoolArray*))                                                    \
   X(aclSetAclOpExecutorRepeatable, int(OpExecutor*))                                               \
   X(aclSetInputTensorAddr, int(OpExecutor*, size_t index, Tensor*, void*))                         \
   X(aclSetOutputTensorAddr, int(OpExecutor*, size_t index, Tensor*, void*))                        \

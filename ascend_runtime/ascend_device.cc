@@ -63,6 +63,10 @@ absl::StatusOr<std::vector<LoadedStep>> LoadSteps(const v1::Kernel& kernel,
     if (step.has_device_function()) ABSL_RETURN_IF_ERROR(add(step.device_function()));
     if (step.has_mat_mul()) ABSL_RETURN_IF_ERROR(add(step.mat_mul()));
     if (step.has_convolution()) ABSL_RETURN_IF_ERROR(add(step.convolution()));
+    if (step.has_convolution_gradient()) ABSL_RETURN_IF_ERROR(add(step.convolution_gradient()));
+    if (step.has_pooling()) ABSL_RETURN_IF_ERROR(add(step.pooling()));
+    if (step.has_scatter()) ABSL_RETURN_IF_ERROR(add(step.scatter()));
+    if (step.has_cum_sum()) ABSL_RETURN_IF_ERROR(add(step.cum_sum()));
     if (step.has_aclnn()) ABSL_RETURN_IF_ERROR(add(step.aclnn()));
   }
   return steps;

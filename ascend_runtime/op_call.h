@@ -3,6 +3,7 @@
 #ifndef KILN_ASCEND_RUNTIME_OP_CALL_H_
 #define KILN_ASCEND_RUNTIME_OP_CALL_H_
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -37,8 +38,11 @@ struct OpTensor {
   }
 };
 
+// Which of its results an op is to compute.
+using OutputMask = std::array<bool, 3>;
+
 // An int64_t stands for any integer, for a bool, and as 0 for an optional tensor that is left out.
-using OpArgument = std::variant<OpTensor, int64_t, std::vector<int64_t>, double, std::string>;
+using OpArgument = std::variant<OpTensor, int64_t, std::vector<int64_t>, OutputMask>;
 
 struct OpCall {
   // For errors. It is the functions that identify the op.

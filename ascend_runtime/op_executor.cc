@@ -32,26 +32,23 @@ std::vector<int64_t> StorageShape(const OpTensor& tensor) {
 }  // namespace
 
 // Calls a function whose signature is known only at run time. The x86-64 and AArch64 conventions
-// give each pointer or integer one word, pass the first eight doubles apart from those, and let a
-// function ignore what follows its own parameters. So one call with all of them serves every op.
+// give each pointer or integer one word, and let a function ignore what follows its own parameters.
+// So one call with all of them serves every op.
 class OpExecutor::Frame {
  public:
   void Add(int64_t integer) { words_.at(word_count_++) = integer; }
   void Add(const void* pointer) { Add(reinterpret_cast<int64_t>(pointer)); }
-  void Add(double real) { reals_.at(real_count_++) = real; }
 
   int Call(void* function) const {
     return std::apply(
         [function](auto... arguments) {
           return reinterpret_cast<int (*)(decltype(arguments)...)>(function)(arguments...);
         },
-        std::tuple_cat(reals_, words_));
+        words_);
   }
 
  private:
-  std::array<double, kMaxRealOpArguments> reals_ = {};
   std::array<int64_t, kMaxOpArguments + 2> words_ = {};
-  int real_count_ = 0;
   int word_count_ = 0;
 };
 
@@ -91,10 +88,10 @@ absl::Status OpExecutor::Pass(const OpArgument& argument, std::span<void* const>
     acl::IntArray* made = cann.aclCreateIntArray(integers->data(), integers->size());
     if (made == nullptr) return cann.ToStatus(acl::kOpInvalidArgument, "aclCreateIntArray");
     frame.Add(arrays_.emplace_back(made));
-  } else if (const auto* text = std::get_if<std::string>(&argument)) {
-    frame.Add(text->c_str());
-  } else if (const auto* real = std::get_if<double>(&argument)) {
-    frame.Add(*real);
+  } else if (const auto* mask = std::get_if<OutputMask>(&argument)) {
+    acl::BoolArray* made = cann.aclCreateBoolArray(mask->data(), mask->size());
+    if (made == nullptr) return cann.ToStatus(acl::kOpInvalidArgument, "aclCreateBoolArray");
+    frame.Add(masks_.emplace_back(made));
   } else {
     frame.Add(std::get<int64_t>(argument));
   }
@@ -103,10 +100,12 @@ absl::Status OpExecutor::Pass(const OpArgument& argument, std::span<void* const>
 
 OpExecutor::~OpExecutor() {
   stream_.AfterQueuedWork([&cann = stream_.cann(), executor = executor_,
-                           operands = std::move(operands_), arrays = std::move(arrays_)] {
+                           operands = std::move(operands_), arrays = std::move(arrays_),
+                           masks = std::move(masks_)] {
     if (executor != nullptr) cann.aclDestroyAclOpExecutor(executor);
     for (const Operand& operand : operands) cann.aclDestroyTensor(operand.tensor);
     for (const acl::IntArray* array : arrays) cann.aclDestroyIntArray(array);
+    for (const acl::BoolArray* mask : masks) cann.aclDestroyBoolArray(mask);
   });
 }
 

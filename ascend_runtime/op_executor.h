@@ -50,6 +50,7 @@ class OpExecutor {
   acl::OpLaunch* const launch_;
   std::vector<Operand> operands_;
   std::vector<acl::IntArray*> arrays_;
+  std::vector<acl::BoolArray*> masks_;
   // Null once CANN has freed it.
   acl::OpExecutor* executor_ = nullptr;
   uint64_t workspace_bytes_ = 0;

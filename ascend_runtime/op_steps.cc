@@ -1,153 +1,18 @@
-// Calls of aclnn ops: CANN's own, and those that the host's operator has installed.
+// Matrix products, gathers, scatters and scans by CANN's ops, and calls of installed ones.
 
-#include <algorithm>
-#include <array>
 #include <string>
 #include <utility>
 #include <variant>
 #include <vector>
 
-#include "absl/container/inlined_vector.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "ascend_runtime/op_step.h"
 #include "ascend_runtime/steps.h"
 #include "proto/kernel.pb.h"
 
 namespace kiln::npu {
 namespace {
-
-using Integers = std::vector<int64_t>;
-using Prepared = absl::StatusOr<std::unique_ptr<PreparedStep>>;
-
-// The cube unit's KEEP_DTYPE. Any other mode rounds float32 operands to fewer bits.
-constexpr int64_t kKeepPrecision = 0;
-constexpr int64_t kNoTensor = 0;
-
-struct View {
-  int buffer;
-  TensorType type;
-  Dim offset;
-  std::vector<Dim> strides;
-  acl::Format format;
-  bool written;
-
-  OpTensor Evaluate(SizeEvaluator& sizes) const {
-    OpTensor tensor{type.dtype,         format, sizes.Sizes(type.shape), sizes.Values(strides),
-                    sizes.Size(offset), written};
-    // A stride that is never taken must not make CANN copy the tensor, or the cache miss.
-    for (int64_t axis = type.rank() - 1, inner = 1; axis >= 0; --axis) {
-      if (tensor.shape[axis] == 1) tensor.strides[axis] = inner;
-      inner = tensor.strides[axis] * tensor.shape[axis];
-    }
-    return tensor;
-  }
-};
-
-View ReadView(const v1::View& view, acl::Format format, bool written, const StepScope& scope) {
-  SizeParser& parser = scope.parser;
-  parser.Require(scope.HasBuffer(view.buffer()) && view.strides_size() == view.type().shape_size(),
-                 "a view does not fit its step");
-  return {view.buffer(),
-          parser.Parse(view.type()),
-          parser.Parse(view.offset()),
-          parser.ParseAll(view.strides()),
-          format,
-          written};
-}
-
-class OpStep final : public PreparedStep {
- public:
-  OpStep(OpLauncher& launcher, OpCall call, std::vector<int> buffers, int64_t workspace_bytes)
-      : launcher_(launcher),
-        call_(std::move(call)),
-        buffers_(std::move(buffers)),
-        workspace_bytes_(workspace_bytes) {}
-
-  int64_t scratch_bytes() const override { return workspace_bytes_; }
-
-  absl::Status Run(void* const* buffers, std::byte* scratch) const override {
-    absl::InlinedVector<void*, 16> addresses;
-    for (const int buffer : buffers_) addresses.push_back(buffers[buffer]);
-    return launcher_.Launch(call_, addresses, {scratch, workspace_bytes_});
-  }
-
- private:
-  OpLauncher& launcher_;
-  OpCall call_;
-  std::vector<int> buffers_;
-  size_t workspace_bytes_;
-};
-
-class ZeroStep final : public PreparedStep {
- public:
-  ZeroStep(Stream& stream, int buffer, int64_t offset, int64_t bytes)
-      : stream_(stream), buffer_(buffer), offset_(offset), bytes_(bytes) {}
-
-  int64_t scratch_bytes() const override { return 0; }
-
-  absl::Status Run(void* const* buffers, std::byte*) const override {
-    if (bytes_ == 0) return absl::OkStatus();
-    return QueueZeros(stream_, static_cast<std::byte*>(buffers[buffer_]) + offset_, bytes_);
-  }
-
- private:
-  Stream& stream_;
-  int buffer_;
-  int64_t offset_, bytes_;
-};
-
-// `buffers` has one for each tensor of the call.
-Prepared PrepareCall(const Machine& machine, OpCall call, std::vector<int> buffers) {
-  bool has_results = false;
-  for (const OpArgument& argument : call.arguments) {
-    const auto* tensor = std::get_if<OpTensor>(&argument);
-    if (tensor == nullptr || tensor->elements() == 0) continue;
-    has_results |= tensor->written;
-    if (std::ranges::any_of(tensor->strides, [](int64_t stride) { return stride < 0; })) {
-      return absl::UnimplementedError(absl::StrCat(call.name, " cannot take a reversed tensor"));
-    }
-  }
-  // Some ops refuse empty tensors, and there is nothing to compute.
-  if (!has_results) return std::make_unique<ZeroStep>(machine.stream, 0, 0, 0);
-  ABSL_ASSIGN_OR_RETURN(const int64_t workspace_bytes, machine.launcher.WorkspaceBytes(call));
-  return std::make_unique<OpStep>(machine.launcher, std::move(call), std::move(buffers),
-                                  workspace_bytes);
-}
-
-absl::StatusOr<OpCall> FindOp(const StepScope& scope, const std::string& name,
-                              bool custom = false) {
-  ABSL_RETURN_IF_ERROR(scope.parser.status());
-  ABSL_ASSIGN_OR_RETURN(const OpFunctions functions,
-                        scope.machine.stream.cann().FindOp(name, custom));
-  return OpCall{name, functions};
-}
-
-OpCall WithArguments(OpCall call, std::vector<OpArgument> arguments) {
-  call.arguments = std::move(arguments);
-  return call;
-}
-
-// A step that sums products of two operands' elements. `build` makes the call from them and the
-// result, which it passes in that order.
-template <typename Build>
-LoadedStep LoadProduct(std::array<const v1::View*, 3> protos, acl::Format format,
-                       const StepScope& scope, Build build) {
-  const std::array<View, 3> views = {ReadView(*protos[0], format, false, scope),
-                                     ReadView(*protos[1], format, false, scope),
-                                     ReadView(*protos[2], format, true, scope)};
-  return [views, build, &machine = scope.machine](SizeEvaluator& sizes) -> Prepared {
-    const OpTensor left = views[0].Evaluate(sizes), right = views[1].Evaluate(sizes);
-    const OpTensor result = views[2].Evaluate(sizes);
-    ABSL_RETURN_IF_ERROR(sizes.status());
-    if ((left.elements() == 0 || right.elements() == 0) && result.is_dense()) {
-      const int size = ByteSize(result.dtype);
-      return std::make_unique<ZeroStep>(machine.stream, views[2].buffer, result.offset * size,
-                                        result.elements() * size);
-    }
-    return PrepareCall(machine, build(left, right, result),
-                       {views[0].buffer, views[1].buffer, views[2].buffer});
-  };
-}
 
 void DropAxis(OpTensor& tensor, int axis) {
   tensor.shape.erase(tensor.shape.begin() + axis);
@@ -165,9 +30,30 @@ void SimplifyBatches(OpTensor& left, OpTensor& right, OpTensor& result) {
   }
 }
 
-template <typename Range>
-Integers ToIntegers(const Range& range) {
-  return {range.begin(), range.end()};
+// Sums and products wrap alike in the signed types, which are those that CANN has.
+OpTensor AsSigned(OpTensor tensor) {
+  if (tensor.dtype == DType::kUint16) tensor.dtype = DType::kInt16;
+  if (tensor.dtype == DType::kUint32) tensor.dtype = DType::kInt32;
+  if (tensor.dtype == DType::kUint64) tensor.dtype = DType::kInt64;
+  return tensor;
+}
+
+// CANN takes an index for each update. It adds whole rows fastest if the tensors are matrices.
+std::vector<OpArgument> ScatterArguments(v1::ScatterStep::Reduction reduction, OpTensor initial,
+                                         OpTensor indices, OpTensor updates, OpTensor result) {
+  indices.strides = {indices.shape[1], 0, 1, updates.shape[3] == 1 ? 1 : 0};
+  indices.shape = updates.shape;
+  const bool adds = reduction == v1::ScatterStep::ADD;
+  while (adds && result.shape.size() > 2 && result.shape[0] == 1) {
+    for (OpTensor* tensor : {&initial, &indices, &updates, &result}) DropAxis(*tensor, 0);
+  }
+  std::vector<OpArgument> arguments = {AsSigned(initial), int64_t{std::ssize(result.shape) - 2},
+                                       indices, AsSigned(updates), AsSigned(result)};
+  constexpr int64_t kReplace = 0, kMultiply = 2;
+  if (!adds) {
+    arguments.insert(arguments.end() - 1, reduction == v1::ScatterStep::MUL ? kMultiply : kReplace);
+  }
+  return arguments;
 }
 
 std::variant<View, OpArgument> ReadArgument(const v1::AclnnStep::Argument& argument,
@@ -195,21 +81,39 @@ absl::StatusOr<LoadedStep> LoadStep(const v1::MatMulStep& step, const StepScope&
                      });
 }
 
-absl::StatusOr<LoadedStep> LoadStep(const v1::ConvolutionStep& step, const StepScope& scope) {
-  scope.parser.Require(step.padding_size() == 4, "a convolution lacks its padding");
-  ABSL_ASSIGN_OR_RETURN(const OpCall op, FindOp(scope, "aclnnConvolution"));
-  // CANN takes top, bottom, left and right, or else height and width.
-  Integers padding = ToIntegers(step.padding());
-  if (padding[0] == padding[1] && padding[2] == padding[3]) padding = {padding[0], padding[2]};
-  return LoadProduct(
-      {&step.input(), &step.filter(), &step.result()}, acl::Format::kNchw, scope,
-      [op, padding, step](const OpTensor& input, const OpTensor& filter, const OpTensor& result) {
-        constexpr int64_t kNotTransposed = 0;
-        return WithArguments(
-            op, {input, filter, /*bias*/ kNoTensor, ToIntegers(step.strides()), padding,
-                 ToIntegers(step.dilations()), kNotTransposed,
-                 /*output padding*/ Integers{0, 0}, step.groups(), result, kKeepPrecision});
-      });
+absl::StatusOr<LoadedStep> LoadStep(const v1::ScatterStep& step, const StepScope& scope) {
+  const v1::ScatterStep::Reduction reduction = step.reduction();
+  const auto read = [&](const v1::View& view, int rank, bool written = false) {
+    scope.parser.Require(view.strides_size() == rank, "a view does not fit its step");
+    return ReadView(view, acl::Format::kNd, written, scope);
+  };
+  scope.parser.Require(reduction <= v1::ScatterStep::MUL, "a scatter is not one of CANN's");
+  const View initial = read(step.initial(), 4), indices = read(step.indices(), 2);
+  const View updates = read(step.updates(), 4), result = read(step.result(), 4, true);
+  ABSL_ASSIGN_OR_RETURN(
+      const OpCall op,
+      FindOp(scope, reduction == v1::ScatterStep::ADD ? "aclnnScatterAdd" : "aclnnScatter"));
+  return [=, &machine = scope.machine](SizeEvaluator& sizes) -> Prepared {
+    std::vector<OpArgument> arguments =
+        ScatterArguments(reduction, initial.Evaluate(sizes), indices.Evaluate(sizes),
+                         updates.Evaluate(sizes), result.Evaluate(sizes));
+    ABSL_RETURN_IF_ERROR(sizes.status());
+    return PrepareCall(machine, WithArguments(op, std::move(arguments)),
+                       {initial.buffer, indices.buffer, updates.buffer, result.buffer});
+  };
+}
+
+absl::StatusOr<LoadedStep> LoadStep(const v1::CumSumStep& step, const StepScope& scope) {
+  const View input = ReadView(step.input(), acl::Format::kNd, false, scope);
+  const View result = ReadView(step.result(), acl::Format::kNd, true, scope);
+  const int64_t exclusive = step.exclusive(), reverse = step.reverse();
+  ABSL_ASSIGN_OR_RETURN(const OpCall op, FindOp(scope, "aclnnCumsumV2"));
+  return [=, &machine = scope.machine](SizeEvaluator& sizes) -> Prepared {
+    OpCall call = WithArguments(op, {AsSigned(input.Evaluate(sizes)), /*axis*/ int64_t{1},
+                                     exclusive, reverse, AsSigned(result.Evaluate(sizes))});
+    ABSL_RETURN_IF_ERROR(sizes.status());
+    return PrepareCall(machine, std::move(call), {input.buffer, result.buffer});
+  };
 }
 
 absl::StatusOr<LoadedStep> LoadStep(const v1::AclnnStep& step, const StepScope& scope) {

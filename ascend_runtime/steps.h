@@ -15,9 +15,13 @@
 namespace kiln {
 namespace v1 {
 class AclnnStep;
+class ConvolutionGradientStep;
 class ConvolutionStep;
+class CumSumStep;
 class DeviceFunctionStep;
 class MatMulStep;
+class PoolingStep;
+class ScatterStep;
 }  // namespace v1
 
 namespace npu {
@@ -46,6 +50,11 @@ struct StepScope {
 absl::StatusOr<LoadedStep> LoadStep(const v1::DeviceFunctionStep& step, const StepScope& scope);
 absl::StatusOr<LoadedStep> LoadStep(const v1::MatMulStep& step, const StepScope& scope);
 absl::StatusOr<LoadedStep> LoadStep(const v1::ConvolutionStep& step, const StepScope& scope);
+absl::StatusOr<LoadedStep> LoadStep(const v1::ConvolutionGradientStep& step,
+                                    const StepScope& scope);
+absl::StatusOr<LoadedStep> LoadStep(const v1::PoolingStep& step, const StepScope& scope);
+absl::StatusOr<LoadedStep> LoadStep(const v1::ScatterStep& step, const StepScope& scope);
+absl::StatusOr<LoadedStep> LoadStep(const v1::CumSumStep& step, const StepScope& scope);
 absl::StatusOr<LoadedStep> LoadStep(const v1::AclnnStep& step, const StepScope& scope);
 
 // Queues the zeroing of device memory.

@@ -21,9 +21,8 @@ inline constexpr int kMaxArgumentBlockBytes = 1536;
 // Buffers and sizes together: what is left of the block beside the six words of ArgumentBlock.
 inline constexpr int kMaxDeviceArguments = kMaxArgumentBlockBytes / 8 - 6;
 
-// The most arguments that an AclnnStep may have, and the most of them that may be real numbers.
+// The most arguments that an AclnnStep may have.
 inline constexpr int kMaxOpArguments = 64;
-inline constexpr int kMaxRealOpArguments = 8;
 
 // The host arguments of one launch of a DeviceFunctionStep. `sync_address` comes from
 // aclrtGetHardwareSyncAddr, and a 950 does without.

@@ -1,5 +1,8 @@
 #include "compiler/ascend/chip.h"
 
+#include <optional>
+#include <string>
+
 #include "absl/strings/str_cat.h"
 #include "tensor/ascend_abi.h"
 
@@ -91,6 +94,17 @@ bool NeedsUnsigned64(const Graph& body, const Node& node) {
          (IsFloat(from) && node.dtype() == DType::kUint64);
 }
 
+std::optional<std::string> LackedOp(const Node& node) {
+  if (node.op == Op::kLeftShift || node.op == Op::kRightShift) return std::string(node.op_name());
+  if (IsConvolution(node.op) && node.shape().size() > 4) {
+    return absl::StrCat(node.op_name(), " over three spatial axes");
+  }
+  if (node.op != Op::kScatter) return std::nullopt;
+  const std::string& reduction = node.attributes.Text("reduction");
+  if (reduction != "max" && reduction != "min") return std::nullopt;
+  return absl::StrCat("Scatter with the reduction ", reduction);
+}
+
 }  // namespace
 
 schedule::Chip DescribeChip(Target target) {
@@ -110,9 +124,8 @@ absl::Status CheckSupported(const Graph& body, Target target) {
                                                    ", which the ", node.op_name(), " of type ",
                                                    node.type.ToString(), " needs"));
     }
-    if (node.op == Op::kLeftShift || node.op == Op::kRightShift) {
-      return absl::UnimplementedError(
-          absl::StrCat(Name(target), " cannot compute a ", node.op_name()));
+    if (const std::optional<std::string> op = LackedOp(node)) {
+      return absl::UnimplementedError(absl::StrCat(Name(target), " cannot compute a ", *op));
     }
     if (NeedsUnsigned64(body, node)) {
       return absl::UnimplementedError(

@@ -2,6 +2,7 @@
 // convert on the way in and out.
 
 #include <algorithm>
+#include <span>
 #include <string>
 
 #include "absl/status/status_macros.h"
@@ -162,6 +163,34 @@ absl::StatusOr<Value> ReadConv2D(OpCall& call) {
   if (call.x.size() == 3) result = AddBias(result, call.x[2], 1);
   return Convert(Cast(result, call.result().dtype), "NCHW",
                  ConvolutionFormat(call, call.declared_shape()));
+}
+
+// The image is NHWC, or has its channels in blocks. Any padding is an op of its own.
+absl::StatusOr<Value> ReadPool2D(OpCall& call) {
+  const Shape given = call.x[0].shape();
+  const std::string_view type = call.Option("pool_type").text();
+  if ((given.size() != 4 && given.size() != 5) || (type != "max" && type != "avg")) {
+    return absl::InvalidArgumentError(
+        "it needs an image of rank 4 or 5, and a pool_type of max or avg");
+  }
+  if (call.Option("global").integer() != 0) {
+    return call.b.Add(type == "max" ? "ReduceMax" : "ReduceMean", {call.x[0]},
+                      {{"axis", Shape{-3, -2}}, {"keep_dims", true}});
+  }
+  // A block of channels is pooled as an image of its own.
+  Shape image(given.end() - 3, given.end());
+  image.insert(image.begin(), ElementCount(std::span(given).first(given.size() - 3)));
+  Attributes attributes = {{"format", "NHWC"},
+                           {"ceil_mode", call.Option("round_mode").integer() != 0}};
+  for (const std::string_view name : {"kernel_size", "strides"}) {
+    attributes.Set(name, IntsAttribute(Pair(call.Ints(name))));
+  }
+  const Value pooled =
+      call.b.Add(type == "max" ? "MaxPool" : "AvgPool", {Reshape(call.x[0], image)}, attributes);
+  ABSL_RETURN_IF_ERROR(call.b.status());
+  Shape result = given;
+  for (const int i : {1, 2}) result[given.size() - 4 + i] = pooled.shape()[i];
+  return Reshape(pooled, result);
 }
 
 absl::StatusOr<Value> ReadTransData(OpCall& call) {

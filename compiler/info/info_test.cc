@@ -135,6 +135,24 @@ Values RunOp(std::string_view result, std::string_view op, const List& inputs,
   return RunCounting(Dump(inputs, {Call(result, op, operands, options)}, {std::string(result)}))[0];
 }
 
+TEST(Reader, TakesScattersAndPoolings) {
+  const std::string ids = T("ids", "[2]", "", "int32"), rows = T("rows", "[2,2]");
+  EXPECT_THAT(RunOp(T("y", "[3,2]"), "UnsortedSegmentSum", {rows, ids}, {}, {Number("3", "int64")}),
+              ElementsAre(0, 0, 1, 2, 3, 4));
+  EXPECT_THAT(RunOp(T("y", "[3,2]"), "TensorScatterAdd",
+                    {T("x", "[3,2]"), T("at", "[2,1]", "", "int32"), rows}),
+              ElementsAre(1, 2, 4, 6, 8, 10));
+  const auto pool = [](std::string_view from, std::string_view to, std::string_view type,
+                       std::string_view global) {
+    return RunOp(T("y", to), "Pool2D", {T("x", from)},
+                 {Option("pool_type", type), Option("global", global), Option("round_mode", "1"),
+                  Option("kernel_size", "[1,2]"), Option("strides", "[1,2]")});
+  };
+  EXPECT_THAT(pool("[1,1,3,2]", "[1,1,2,2]", R"("avg")", "false"), ElementsAre(2, 3, 5, 6));
+  EXPECT_THAT(pool("[1,2,1,2,2]", "[1,2,1,1,2]", R"("max")", "false"), ElementsAre(3, 4, 7, 8));
+  EXPECT_THAT(pool("[1,2,2,1]", "[1,1,1,1]", R"("avg")", "true"), ElementsAre(2.5));
+}
+
 TEST(Reader, TakesOptionsInEachSpelling) {
   const std::string x = T("x", "[1,2,2]"), v = T("v", "[2]"), y = T("y", "[1,2,2]");
   EXPECT_EQ(RunOp(y, "AddExt", {x, v}, {Option("alpha", "0.5")}), (Values{1.5, 3, 3.5, 5}));
@@ -174,8 +192,8 @@ TEST(Reader, TakesShapeOpsThatTheTableLacks) {
                   {ints("2"), ints("-9"), ints("-1"), ints("-2")}),
             (Values{3, 1, 6, 4}));
   EXPECT_EQ(RunOp(T("y", "[1]"), "Transpose", {T("x", "[1]")}, {Option("perm", "[]")}), Values{1});
-  EXPECT_EQ(Error(Dump({x}, {Call(T("y", "[2]"), "UnsortedSegmentSum", {x})}, {})),
-            "op_desc[0] (UnsortedSegmentSum): this op is not supported");
+  EXPECT_EQ(Error(Dump({x}, {Call(T("y", "[2]"), "StandardNormal", {x})}, {})),
+            "op_desc[0] (StandardNormal): this op is not supported");
 }
 
 TEST(Reader, CompositesMayOverwriteInputs) {

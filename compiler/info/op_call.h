@@ -49,6 +49,7 @@ struct OpCall {
 // Rules of their own are needed where a dump's op differs from the table's op of that name.
 absl::StatusOr<Value> ReadMatMul(OpCall& call);
 absl::StatusOr<Value> ReadConv2D(OpCall& call);
+absl::StatusOr<Value> ReadPool2D(OpCall& call);
 absl::StatusOr<Value> ReadTransData(OpCall& call);
 // Puts the operands of an elementwise op into FRACTAL_NZ, if one of them is in it.
 absl::Status AlignWithFractal(OpCall& call);

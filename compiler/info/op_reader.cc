@@ -75,10 +75,9 @@ bool IsComputation(const OpDef& def) {
          def.op != Op::kInput && def.op != Op::kConstant;
 }
 
-// Basic ops of MindSpore's that no composition of primitives computes in linear time.
-constexpr std::string_view kUnsupported[] = {
-    "PagedAttention",   "PagedAttentionMask", "Pool2D", "ReshapeAndCache", "StandardNormal",
-    "TensorScatterAdd", "UnsortedSegmentSum"};
+// Basic ops of MindSpore's that the op table lacks.
+constexpr std::string_view kUnsupported[] = {"PagedAttention", "PagedAttentionMask",
+                                             "ReshapeAndCache", "StandardNormal"};
 
 // The op alone, as a functional graph of its operands.
 absl::StatusOr<Graph> Isolate(const OpCall& call) {

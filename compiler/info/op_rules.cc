@@ -186,6 +186,7 @@ const Rule* FindRule(std::string_view name) {
       {"LayoutTransform", {ReadTransData}},
       {"MatMul", {ReadMatMul, {2, 3}}},
       {"Mul", {ReadArithmetic<Op::kLogicalAnd>, 2}},
+      {"Pool2D", {ReadPool2D, 1, false}},
       {"RealDiv", {ReadDiv, 2}},
       {"Reshape", {ReadShapeOp}},
       {"Round", {ReadRounding}},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -182,9 +183,30 @@ Value WidenScatterIndices(Builder& builder, const Node& node, Values operands) {
   return builder.Copy(node, {operands[0], Cast(operands[1], DType::kInt64), operands[2]});
 }
 
-bool LibraryPools(Values operands, const Machine& machine) {
-  return !machine.chip && LibraryTakes(operands[0].dtype()) &&
-         ElementCount(operands[0].shape()) != 0 && ElementCount(operands.back().shape()) != 0;
+// CANN pools over two axes, pads by at most half a window, and pads a mean evenly. Its ops for a
+// maximum's position and gradient take neither NaN nor -inf, so they are not used.
+bool CannPools(const Node& node, Value x) {
+  const std::string& reduction = node.attributes.Text("reduction");
+  const bool is_maximum = reduction == "max";
+  if (reduction == "argmax" || (is_maximum && node.op == Op::kPoolGrad) || x.rank() > 4 ||
+      x.dtype() == DType::kBfloat16) {
+    return false;
+  }
+  return std::ranges::all_of(ops::WindowOf(node, x.shape()), [&](const ops::PoolAxis& along) {
+    const auto is_small = [&](const Dim& margin) {
+      return margin.is_constant() && margin.constant() <= along.size / 2;
+    };
+    const Dim tail = along.tail();
+    const bool is_even =
+        along.count == FloorDiv(along.length + 2 * along.head - along.size, along.stride) + 1;
+    return along.dilation == 1 && is_small(along.head) &&
+           (is_even || (is_maximum && is_small(tail) && tail.constant() > -along.stride));
+  });
+}
+
+bool LibraryPools(const Node& node, Values operands, const Machine& machine) {
+  return LibraryTakes(operands[0].dtype()) && ElementCount(operands[0].shape()) != 0 &&
+         (!machine.chip || CannPools(node, operands[0]));
 }
 
 template <typename Predicate>
@@ -207,7 +229,7 @@ absl::StatusOr<Graph> Legalize(const Graph& body, const Machine& machine) {
   Graph graph = body;
   if (Has(graph, [](const Node& node) { return IsPooling(node.op); })) {
     const auto lower = [&](Builder& builder, const Node& node, Values operands) {
-      if (!IsPooling(node.op) || LibraryPools(operands, machine)) {
+      if (!IsPooling(node.op) || LibraryPools(node, operands, machine)) {
         return builder.Copy(node, operands);
       }
       return ops::SpellOutPooling(node, operands);

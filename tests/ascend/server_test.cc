@@ -165,11 +165,49 @@ TEST(CardCommandTest, CannsOpsAgreeWithTheReference) {
   EXPECT_THAT(outcome.out, HasSubstr("check passed")) << outcome.err;
   for (const auto& [op, count] : {std::pair("Matmul", 2),
                                   {"BatchMatMul", 1},
-                                  {"GatherV2", 1},
+                                  {"GatherV2", 3},
                                   {"Convolution", 2},
                                   {"MaxPool", 1},
                                   {"AvgPool2d", 1}}) {
     EXPECT_EQ(events.Count(absl::StrCat("\"aclnn", op, "\"")), count) << op;
+  }
+}
+
+TEST(CardCommandTest, CannsGradientsAndScattersAgreeWithTheReference) {
+  const Events events;
+  const Outcome outcome = RunGraph(
+      R"(
+      graph g(x: float32[n,4,9,8], w: float32[6,2,3,3], dy: float32[n,6,4,9], line: float32[n,4,l],
+              v: float32[4,2,3], table: float32[7,5], i: int64[3], rows: float32[3,5]) {
+        y = AvgPool(x, kernel_size=3, strides=2, pad_list=1)
+        return Conv2DBackpropInput(dy, w, stride=[2,1], pad_list=[0,1,2,1], group=2, shape=[n,4,9,8]),
+            Conv2DBackpropFilter(dy, x, stride=[2,1], pad_list=[0,1,2,1], group=2, shape=[6,2,3,3]),
+            ConvTranspose(line, v, stride=2, output_padding=1), MaxPool(line, kernel_size=2),
+            AvgPoolGrad(x, y, y, kernel_size=3, strides=2, pad_list=1), CumSum(line, axis=2, reverse=true),
+            ScatterAdd(table, i, rows), Scatter(table, i, rows), Scatter(table, i, rows, reduction="mul")
+      })",
+      {"--target=Ascend910B2", "--check", "--dim=n=2", "--dim=l=5",
+       "--server=" + SharedServer().address()});
+  EXPECT_THAT(outcome.out, HasSubstr("check passed")) << outcome.err;
+  for (const auto& [op, count] : {std::pair("ConvolutionBackward", 3),
+                                  {"MaxPool", 1},
+                                  {"AvgPool2dBackward", 1},
+                                  {"CumsumV2", 1},
+                                  {"ScatterAdd", 1},
+                                  {"Scatter", 2}}) {
+    EXPECT_EQ(events.Count(absl::StrCat("\"aclnn", op, "\"")), count) << op;
+  }
+}
+
+TEST(CardCommandTest, RefusesByNameWhatTheChipLacks) {
+  for (const auto& [call, words] :
+       {std::pair("LeftShift(i, i)", "cannot compute a LeftShift"),
+        {"Scatter(i, i, i, reduction=\"max\")", "Scatter with the reduction max"},
+        {"Conv(x, x)", "over three spatial axes"}}) {
+    const Outcome outcome =
+        RunGraph(absl::StrCat("graph g(i: int32[3], x: float32[1,1,2,2,2]) { return ", call, " }"),
+                 {"--target=Ascend910B2", "--server=" + SharedServer().address()});
+    EXPECT_THAT(outcome.err, HasSubstr(words));
   }
 }
 

@@ -327,13 +327,13 @@ class Generator {
   // Back to where a Gather took the updates from.
   Value Scatter(Value x) {
     if (x.dtype() == DType::kComplex64) x = AsFloat(x);
-    if (on_chip_) x = AsFloat(x);
+    if (on_chip_) x = AsNumber(x);
     const Value taken = Gather(x);
     if (taken.id == x.id) return x;
     const Value indices = {&b_, taken.node().operands[1]};
     Attributes attributes = taken.node().attributes;
-    attributes.Set("reduction",
-                   on_chip_ ? "add" : Pick({"overwrite", "add", "add", "mul", "max", "min"}));
+    attributes.Set("reduction", on_chip_ ? Pick({"overwrite", "add", "add", "mul"})
+                                         : Pick({"overwrite", "add", "add", "mul", "max", "min"}));
     const Value place =
         b_.Add(Op::kIota, {}, {{"shape", taken.shape()}, {"axis", attributes.Int("axis")}});
     const Value updates = b_.Add(Op::kMaximum, {taken, Cast(place - 2, x.dtype())});

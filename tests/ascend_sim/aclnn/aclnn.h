@@ -11,6 +11,7 @@ extern "C" {
 
 struct aclTensor;
 struct aclIntArray;
+struct aclBoolArray;
 struct aclOpExecutor;
 
 int aclnnInit(const char* config);
@@ -20,8 +21,10 @@ aclTensor* aclCreateTensor(const int64_t* shape, uint64_t rank, aclDataType type
                            const int64_t* strides, int64_t offset, aclFormat format,
                            const int64_t* storage_shape, uint64_t storage_rank, void* data);
 aclIntArray* aclCreateIntArray(const int64_t* values, uint64_t count);
+aclBoolArray* aclCreateBoolArray(const bool* values, uint64_t count);
 int aclDestroyTensor(const aclTensor* tensor);
 int aclDestroyIntArray(const aclIntArray* array);
+int aclDestroyBoolArray(const aclBoolArray* array);
 
 int aclSetAclOpExecutorRepeatable(aclOpExecutor* executor);
 int aclDestroyAclOpExecutor(aclOpExecutor* executor);

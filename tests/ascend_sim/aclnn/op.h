@@ -47,6 +47,7 @@ struct Tensor {
 
 Tensor TensorOf(const aclTensor* handle);
 Shape IntegersOf(const aclIntArray* handle);
+std::vector<bool> FlagsOf(const aclBoolArray* handle);
 
 // Inputs, then outputs.
 using Tensors = std::vector<Tensor>;

@@ -1,4 +1,4 @@
-// Tensors and integer arrays.
+// Tensors and arrays.
 
 #include <algorithm>
 #include <cstring>
@@ -17,6 +17,13 @@ struct IntArray {
   static constexpr int kInvalid = kBadArgument;
 
   Shape values;
+};
+
+struct BoolArray {
+  static constexpr char kKind[] = "bool_array";
+  static constexpr int kInvalid = kBadArgument;
+
+  std::vector<bool> values;
 };
 
 Shape ToShape(const int64_t* values, uint64_t count) {
@@ -145,6 +152,11 @@ Shape IntegersOf(const aclIntArray* handle) {
   return Find<IntArray>(handle)->values;
 }
 
+std::vector<bool> FlagsOf(const aclBoolArray* handle) {
+  Require(handle != nullptr, kNullArgument, "an array is null");
+  return Find<BoolArray>(handle)->values;
+}
+
 extern "C" aclTensor* aclCreateTensor(const int64_t* shape, uint64_t rank, aclDataType type,
                                       const int64_t* strides, int64_t offset, aclFormat format,
                                       const int64_t* storage_shape, uint64_t storage_rank,
@@ -171,6 +183,19 @@ extern "C" aclIntArray* aclCreateIntArray(const int64_t* values, uint64_t count)
   void* handle = nullptr;
   Serve(__func__, [&] { handle = Add(std::make_shared<IntArray>(ToShape(values, count))); });
   return static_cast<aclIntArray*>(handle);
+}
+
+extern "C" aclBoolArray* aclCreateBoolArray(const bool* values, uint64_t count) {
+  void* handle = nullptr;
+  Serve(__func__, [&] {
+    handle = Add(
+        std::make_shared<BoolArray>(std::vector(&NotNull(values, kNullArgument), values + count)));
+  });
+  return static_cast<aclBoolArray*>(handle);
+}
+
+extern "C" int aclDestroyBoolArray(const aclBoolArray* array) {
+  return Serve(__func__, [&] { Remove<BoolArray>(array); });
 }
 
 extern "C" int aclDestroyTensor(const aclTensor* tensor) {

@@ -1,4 +1,4 @@
-// The built-in convolution and pooling, in two dimensions on NCHW tensors.
+// The built-in convolution and pooling and their gradients, in two dimensions on NCHW tensors.
 
 #include <algorithm>
 #include <cmath>
@@ -75,27 +75,67 @@ Window CheckWindow(const Tensor& input, const Tensor& output, int64_t channels, 
 
 Shape BothSides(const Shape& pair) { return {pair[0], pair[0], pair[1], pair[1]}; }
 
-void Convolve(const Window& window, int64_t groups, const Tensors& tensors) {
-  const Tensor &filter = tensors[1], &result = tensors.back();
-  const std::vector<double> x = tensors[0].Read(), w = filter.Read();
-  const std::vector<double> bias = tensors.size() > 3 ? tensors[2].Read() : std::vector<double>();
-  const int64_t channels = result.shape[1], depth = filter.shape[1],
-                taps = Product(filter.shape, 2);
-  const int64_t in_plane = Product(tensors[0].shape, 2), out_plane = Product(result.shape, 2);
-  std::vector<double> y(result.count());
-  for (int64_t plane = 0; plane < result.shape[0] * channels; ++plane) {
-    const int64_t channel = plane % channels;
-    const int64_t first = (plane / channels * groups + channel / (channels / groups)) * depth;
-    double* out = y.data() + plane * out_plane;
-    if (!bias.empty()) std::fill_n(out, out_plane, bias[channel]);
-    for (int64_t k = 0; k < depth * taps; ++k) {
-      const double weight = w[channel * depth * taps + k];
-      const double* in = x.data() + (first + k / taps) * in_plane;
-      window.ForTap(result.shape, k % taps,
-                    [=](int64_t o, int64_t i) { out[o] += weight * in[i]; });
+struct Convolution {
+  Window window;
+  int64_t groups;
+  Shape input, filter, result;
+
+  // Calls visit(input element, filter element, result element) for each product.
+  template <typename Visit>
+  void ForEachProduct(Visit visit) const {
+    const int64_t channels = result[1], depth = filter[1], taps = Product(filter, 2);
+    const int64_t in_plane = Product(input, 2), out_plane = Product(result, 2);
+    for (int64_t plane = 0; plane < result[0] * channels; ++plane) {
+      const int64_t channel = plane % channels;
+      const int64_t first = (plane / channels * groups + channel / (channels / groups)) * depth;
+      for (int64_t k = 0; k < depth * taps; ++k) {
+        const int64_t in = (first + k / taps) * in_plane, weight = channel * depth * taps + k;
+        window.ForTap(result, k % taps,
+                      [&](int64_t o, int64_t i) { visit(in + i, weight, plane * out_plane + o); });
+      }
     }
   }
+};
+
+Convolution CheckConvolution(const Tensor& x, const Tensor& w, const Tensor& y,
+                             const aclIntArray* strides, const aclIntArray* padding,
+                             const aclIntArray* dilations, bool transposed, int64_t groups,
+                             int8_t precision) {
+  Require(!transposed && precision == 0, kBadArgument,
+          "the stand-in has no transposed convolution, and keeps the operands' precision");
+  Require(x.format == ACL_FORMAT_NCHW && w.format == x.format && y.format == x.format &&
+              w.rank() == 4 && w.type == x.type,
+          kBadArgument, "the tensors must be NCHW, and of one type");
+  Shape pads = IntegersOf(padding);
+  if (pads.size() != 4) pads = BothSides(Pair(padding));
+  const Window window = CheckWindow(x, y, w.shape[0], {w.shape[2], w.shape[3]}, Pair(strides),
+                                    Pair(dilations), pads, /*round_up=*/false);
+  Require(groups > 0 && w.shape[0] % groups == 0 && w.shape[1] * groups == x.shape[1], kBadArgument,
+          "the channels do not match the groups");
+  return {window, groups, x.shape, w.shape, y.shape};
+}
+
+void Convolve(const Convolution& convolution, const Tensors& tensors) {
+  const Tensor& result = tensors.back();
+  const std::vector<double> x = tensors[0].Read(), w = tensors[1].Read();
+  std::vector<double> y(result.count());
+  if (tensors.size() > 3) {
+    const std::vector<double> bias = tensors[2].Read();
+    const int64_t plane = Product(result.shape, 2);
+    for (size_t i = 0; i < y.size(); ++i) y[i] = bias[i / plane % bias.size()];
+  }
+  convolution.ForEachProduct([&](int64_t i, int64_t k, int64_t o) { y[o] += w[k] * x[i]; });
   result.Write(y);
+}
+
+// The tensors are the result's gradient, the input, the filter, and the one gradient asked for.
+void Backpropagate(const Convolution& convolution, bool to_filter, const Tensors& tensors) {
+  const std::vector<double> dy = tensors[0].Read(), other = tensors[to_filter ? 1 : 2].Read();
+  std::vector<double> sums(tensors[3].count());
+  convolution.ForEachProduct([&](int64_t i, int64_t k, int64_t o) {
+    sums[to_filter ? k : i] += dy[o] * other[to_filter ? i : k];
+  });
+  tensors[3].Write(sums);
 }
 
 template <typename Combine>
@@ -115,6 +155,32 @@ std::vector<double> Pool(const Window& window, const Tensors& tensors, double id
   return y;
 }
 
+// Divides each window's value by its number of cells.
+std::vector<double> Averaged(std::vector<double> values, const Shape& shape, const Window& window,
+                             bool count_padding, int64_t divisor) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    values[i] /= divisor ? divisor
+                         : window.y.Taps(i / shape[3] % shape[2], count_padding) *
+                               window.x.Taps(i % shape[3], count_padding);
+  }
+  return values;
+}
+
+// Adds each window's value to each of its cells.
+std::vector<double> Spread(const std::vector<double>& values, const Shape& shape,
+                           const Window& window) {
+  const int64_t in_plane = window.y.input * window.x.input, out_plane = Product(shape, 2);
+  std::vector<double> sums(Product(shape, 0, 2) * in_plane);
+  for (int64_t plane = 0; plane < Product(shape, 0, 2); ++plane) {
+    for (int64_t tap = 0; tap < window.y.window * window.x.window; ++tap) {
+      window.ForTap(shape, tap, [&](int64_t o, int64_t i) {
+        sums[plane * in_plane + i] += values[plane * out_plane + o];
+      });
+    }
+  }
+  return sums;
+}
+
 void CheckPoolPadding(const Window& window) {
   for (const Slide& slide : {window.y, window.x}) {
     Require(std::max(slide.before, slide.after) <= slide.window / 2, kBadArgument,
@@ -132,21 +198,13 @@ extern "C" int aclnnConvolutionGetWorkspaceSize(const aclTensor* input, const ac
                                                 int8_t precision, uint64_t* bytes,
                                                 aclOpExecutor** executor) {
   return Prepare(__func__, bytes, executor, [&] {
-    const Tensor x = TensorOf(input), w = TensorOf(filter), y = TensorOf(out);
-    Require(!transposed && precision == 0, kBadArgument,
-            "the stand-in has no transposed convolution, and keeps the operands' precision");
-    Require(x.format == ACL_FORMAT_NCHW && w.format == x.format && y.format == x.format &&
-                w.rank() == 4 && w.type == x.type,
-            kBadArgument, "the tensors must be NCHW, and of one type");
-    Shape pads = IntegersOf(padding);
-    if (pads.size() != 4) pads = BothSides(Pair(padding));
-    const Window window = CheckWindow(x, y, w.shape[0], {w.shape[2], w.shape[3]}, Pair(strides),
-                                      Pair(dilations), pads, /*round_up=*/false);
-    Require(groups > 0 && w.shape[0] % groups == 0 && w.shape[1] * groups == x.shape[1],
-            kBadArgument, "the channels do not match the groups");
+    const Tensor w = TensorOf(filter);
+    const Convolution convolution =
+        CheckConvolution(TensorOf(input), w, TensorOf(out), strides, padding, dilations, transposed,
+                         groups, precision);
     Op op = {{input, filter},
              {out},
-             [=](const Tensors& tensors, uint8_t*) { Convolve(window, groups, tensors); },
+             [=](const Tensors& tensors, uint8_t*) { Convolve(convolution, tensors); },
              static_cast<uint64_t>(w.count() * w.element_bytes())};
     if (bias != nullptr) {
       Require(TensorOf(bias).shape == Shape{w.shape[0]} && TensorOf(bias).is_real(), kBadArgument,
@@ -157,6 +215,32 @@ extern "C" int aclnnConvolutionGetWorkspaceSize(const aclTensor* input, const ac
   });
 }
 KILN_SECOND_PHASE(aclnnConvolution)
+
+extern "C" int aclnnConvolutionBackwardGetWorkspaceSize(
+    const aclTensor* dy, const aclTensor* input, const aclTensor* filter, const aclIntArray*,
+    const aclIntArray* strides, const aclIntArray* padding, const aclIntArray* dilations,
+    bool transposed, const aclIntArray* output_padding, int groups, const aclBoolArray* wanted,
+    int8_t precision, aclTensor* input_gradient, aclTensor* filter_gradient, aclTensor*,
+    uint64_t* bytes, aclOpExecutor** executor) {
+  return Prepare(__func__, bytes, executor, [&] {
+    const std::vector<bool> mask = FlagsOf(wanted);
+    Require(mask.size() == 3 && mask[0] != mask[1] && !mask[2], kBadArgument,
+            "the stand-in computes the gradient of either the input or the filter");
+    Require(Pair(output_padding) == Shape{0, 0}, kBadArgument, "the output padding must be zero");
+    const Convolution convolution =
+        CheckConvolution(TensorOf(input), TensorOf(filter), TensorOf(dy), strides, padding,
+                         dilations, transposed, groups, precision);
+    const bool to_filter = mask[1];
+    const aclTensor* out = to_filter ? filter_gradient : input_gradient;
+    Require(TensorOf(out).shape == (to_filter ? convolution.filter : convolution.input) &&
+                TensorOf(out).type == TensorOf(dy).type,
+            kBadArgument, "the gradient does not match its operand");
+    return Op{{dy, input, filter}, {out}, [=](const Tensors& tensors, uint8_t*) {
+                Backpropagate(convolution, to_filter, tensors);
+              }};
+  });
+}
+KILN_SECOND_PHASE(aclnnConvolutionBackward)
 
 extern "C" int aclnnMaxPoolGetWorkspaceSize(const aclTensor* input, const aclIntArray* size,
                                             const aclIntArray* strides, int64_t automatic_padding,
@@ -192,17 +276,31 @@ extern "C" int aclnnAvgPool2dGetWorkspaceSize(const aclTensor* input, const aclI
                                       {1, 1}, BothSides(Pair(padding)), round_up);
     CheckPoolPadding(window);
     return Op{{input}, {out}, [=](const Tensors& tensors, uint8_t*) {
-                const Shape& shape = tensors[1].shape;
-                std::vector<double> sums = Pool(window, tensors, 0, std::plus());
-                for (size_t i = 0; i < sums.size(); ++i) {
-                  sums[i] /= divisor ? divisor
-                                     : window.y.Taps(i / shape[3] % shape[2], count_padding) *
-                                           window.x.Taps(i % shape[3], count_padding);
-                }
-                tensors[1].Write(sums);
+                tensors[1].Write(Averaged(Pool(window, tensors, 0, std::plus()), tensors[1].shape,
+                                          window, count_padding, divisor));
               }};
   });
 }
 KILN_SECOND_PHASE(aclnnAvgPool2d)
+
+extern "C" int aclnnAvgPool2dBackwardGetWorkspaceSize(
+    const aclTensor* dy, const aclTensor* input, const aclIntArray* size,
+    const aclIntArray* strides, const aclIntArray* padding, bool round_up, bool count_padding,
+    int64_t divisor, int8_t, aclTensor* out, uint64_t* bytes, aclOpExecutor** executor) {
+  return Prepare(__func__, bytes, executor, [&] {
+    const Window window = CheckWindow(TensorOf(out), TensorOf(dy), -1, Pair(size), Pair(strides),
+                                      {1, 1}, BothSides(Pair(padding)), round_up);
+    CheckPoolPadding(window);
+    Require(TensorOf(input).shape == TensorOf(out).shape, kBadArgument,
+            "the gradient does not match the input");
+    return Op{
+        {dy, input}, {out}, [=](const Tensors& tensors, uint8_t*) {
+          const Shape& shape = tensors[0].shape;
+          tensors[2].Write(Spread(
+              Averaged(tensors[0].Read(), shape, window, count_padding, divisor), shape, window));
+        }};
+  });
+}
+KILN_SECOND_PHASE(aclnnAvgPool2dBackward)
 
 }  // namespace kiln::ascend_sim
