@@ -105,7 +105,9 @@ class Bundle:
         needed = [name for name in elf.needed_libraries() if name not in GLIBC_LIBRARIES]
         # DT_RPATH, because LD_LIBRARY_PATH would come before a DT_RUNPATH.
         to_libraries = os.path.relpath(self._library_folder, target.parent)
-        self._run("patchelf", "--force-rpath", "--set-rpath", f"$ORIGIN/{to_libraries}", target)
+        rpath = ["--force-rpath", "--set-rpath", f"$ORIGIN/{to_libraries}"]
+        # A file that needs none may be installed elsewhere, where the path would lead to another's.
+        self._run("patchelf", *(rpath if needed else ["--remove-rpath"]), target)
         renames = ["--set-soname", target.name] if is_library else []
         for name in needed:
             renames += ["--replace-needed", name, bundled_name(name)]

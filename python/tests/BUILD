@@ -5,6 +5,7 @@ pytest(
     srcs = [
         "client_test.py",
         "conftest.py",
+        "frameworks_test.py",
         "graphs.py",
         "run_test.py",
     ],

@@ -1,3 +1,5 @@
+load("//python:pytest.bzl", "pytest")
+
 # Ascend, on the stand-in CANN.
 
 cc_test(
@@ -39,4 +41,10 @@ cc_test(
         "//tests/harness",
         "@conda//:gtest_main",
     ],
+)
+
+pytest(
+    name = "python_test",
+    srcs = ["python_test.py"],
+    data = ["//tests/ascend_sim:enter"],
 )

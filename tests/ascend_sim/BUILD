@@ -69,5 +69,6 @@ cc_library(
 cc_binary(
     name = "enter",
     srcs = ["enter.cc"],
+    visibility = ["//tests:__subpackages__"],
     deps = [":environment"],
 )
