@@ -1,6 +1,7 @@
 exports_files([
     ".bazelrc",
     ".clang-tidy",
+    "docs/onnx.md",
     "pyproject.toml",
 ])
 

@@ -22,10 +22,26 @@ Value AsFloat(Value x) { return IsFloat(x.dtype()) ? x : Cast(x, DType::kFloat64
 Value Length(Value x, const Axes& axes) { return Sqrt(SumOfSquares(AsFloat(x), axes)); }
 Value LogSum(Value x, const Axes& axes) { return Log(Sum(AsFloat(x), axes)); }
 
+// log(sum(exp(x))) for an x whose maximum is 0. The 1 that it gives is kept out of the sum, where
+// it would swallow small terms.
+Value LogSumBelowPeak(Value x, const Axes& axes) {
+  const Value is_peak = Equal(x, 0), ties = Sum(Cast(is_peak, x.dtype()), axes) - 1;
+  return Log1p(Sum(Select(Apply(Op::kLogicalNot, is_peak), Exp(x), 0), axes) + ties);
+}
+
+// Keeps the relative accuracy of results near 0, for the price of a second sum.
+absl::StatusOr<Value> PreciseLogSoftmax(Builder&, Operands x, const Attributes& attributes) {
+  ABSL_ASSIGN_OR_RETURN(const Axes axes, NormalAxes(attributes.Ints("axis"), x[0].rank()));
+  return RoundOnce(x, [&](Operands wide) {
+    const Value shifted = wide[0] - Reduce(Op::kReduceMax, wide[0], axes);
+    return shifted - LogSumBelowPeak(shifted, axes);
+  });
+}
+
 Value LogSumExp(Value x, const Axes& axes) {
   const Value real = AsFloat(x), peak = Reduce(Op::kReduceMax, real, axes);
   const Value shift = Select(Less(Abs(peak), INFINITY), peak, 0);
-  return Log(Sum(Exp(real - shift), axes)) + shift;
+  return LogSumBelowPeak(real - shift, axes) + shift;
 }
 
 // The formula keeps the dimensions that it reduces.
@@ -106,6 +122,7 @@ std::vector<OpDef> ReductionOps() {
       Reduction("ReduceSumSquare", ReduceBy<SumOfSquares>, {axes, keep_dims}),
       Reduction("ReduceLogSum", ReduceBy<LogSum>, {axes, keep_dims}),
       Reduction("ReduceLogSumExp", ReduceBy<LogSumExp>, {axes, keep_dims}),
+      Reduction("PreciseLogSoftmax", PreciseLogSoftmax, {{"axis", kInts, Shape{-1}}}),
       Reduction("ReduceAll", ReduceTruth<Op::kReduceMin>, {axes, keep_dims}),
       Reduction("ReduceAny", ReduceTruth<Op::kReduceMax>, {axes, keep_dims}),
       Reduction("ElemAny", ElemAny, {{"dst_type", kDType, "float32"}}),

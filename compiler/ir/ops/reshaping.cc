@@ -113,7 +113,13 @@ absl::StatusOr<Value> PadOrCrop(Builder&, Operands x, const Attributes& attribut
   for (int axis = x[0].rank() - 1; axis >= 0 && result.ok(); --axis) {
     const Dim before = Max(head[axis], 0), after = Max(tail[axis], 0);
     const Dim kept = result.shape()[axis] + (head[axis] - before) + (tail[axis] - after);
-    if ((-1 - kept).IsProvablyNonNegative()) return Invalid("crops more than axis ", axis, " has");
+    if ((-1 - kept).IsProvablyNonNegative()) {
+      if (mode != "constant") return Invalid("crops more than axis ", axis, " has");
+      Shape shape = result.shape();
+      shape[axis] = kept + before + after;
+      result = BroadcastTo(fill, shape);
+      continue;
+    }
     result = SliceAxis(result, axis, before - head[axis], kept);
     if (!result.ok() || (before == 0 && after == 0)) continue;
     result = mode == "constant" ? PadWith(result, axis, before, after, fill)

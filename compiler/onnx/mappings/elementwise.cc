@@ -167,10 +167,10 @@ std::vector<Mapping> ElementwiseMappings() {
       {"Dropout", {1, 3}, Dropout},
   };
   for (const char* op :
-       {"Abs",   "Acos", "Acosh",    "Asin",       "Asinh", "Atan",  "Atanh",   "BitwiseNot",
-        "Ceil",  "Cos",  "Cosh",     "Erf",        "Exp",   "Expm1", "Floor",   "Log",
-        "Log1p", "Mish", "Neg",      "Reciprocal", "Relu",  "Round", "Sigmoid", "Sign",
-        "Sin",   "Sinh", "Softplus", "Softsign",   "Sqrt",  "Tan",   "Tanh"}) {
+       {"Abs",  "Acos",     "Acosh",      "Asin", "Asinh", "Atan",    "Atanh", "BitwiseNot",
+        "Ceil", "Cos",      "Cosh",       "Erf",  "Exp",   "Expm1",   "Floor", "Log1p",
+        "Mish", "Neg",      "Reciprocal", "Relu", "Round", "Sigmoid", "Sign",  "Sin",
+        "Sinh", "Softplus", "Softsign",   "Sqrt", "Tan",   "Tanh"}) {
     mappings.push_back(Same(op, 1));
   }
   for (const char* op : {"Add", "Sub", "Mul", "Div", "Equal", "Greater", "Less", "BitwiseAnd",

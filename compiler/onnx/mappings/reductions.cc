@@ -59,11 +59,28 @@ absl::StatusOr<std::vector<int64_t>> SoftmaxAxes(Call& call) {
   return AxesFrom(axis, flattens ? rank : axis + 1);
 }
 
-Mapping Softmax(std::string_view op) {
+Mapping Softmax(std::string_view op, std::string_view name) {
   return {op, 1, [=](Call& call) -> absl::StatusOr<Value> {
             ABSL_ASSIGN_OR_RETURN(const auto axes, SoftmaxAxes(call));
-            return call.Add(op, {call[0]}, {{"axis", IntsAttribute(axes)}});
+            return call.Add(name, {call[0]}, {{"axis", IntsAttribute(axes)}});
           }};
+}
+
+// Tools that inline functions spell LogSoftmax with log(sum(exp(x - max(x)))). That cannot
+// overflow, so ReduceLogSumExp changes only its accuracy, to that of the op that was inlined.
+Value Log(Call& call) {
+  const Graph& graph = call.builder().graph();
+  const auto under = [&](NodeId id, Op op, int operand) {
+    return id != kNoNode && graph[id].op == op ? graph[id].operands[operand] : kNoNode;
+  };
+  const NodeId shifted = under(under(call[0].id, Op::kReduceSum, 0), Op::kExp, 0);
+  const NodeId x = under(shifted, Op::kSub, 0), peak = under(shifted, Op::kSub, 1);
+  if (x == kNoNode || under(peak, Op::kReduceMax, 0) != x) return call.Add("Log", {call[0]});
+  Attributes attributes = call[0].node().attributes;
+  attributes.Erase("skip_mode");
+  const bool same_axes = attributes == graph[peak].attributes && attributes.Bool("keep_dims");
+  return same_axes ? call.Add("ReduceLogSumExp", {Value{&call.builder(), shifted}}, attributes)
+                   : call.Add("Log", {call[0]});
 }
 
 absl::StatusOr<Value> Hardmax(Call& call) {
@@ -97,7 +114,7 @@ Value Loss(Call& call, Value log_probabilities) {
 }
 
 Value SoftmaxCrossEntropyLoss(Call& call) {
-  const Value log_probabilities = call.Add("LogSoftmax", {call[0]}, {{"axis", 1}});
+  const Value log_probabilities = call.Add("PreciseLogSoftmax", {call[0]}, {{"axis", 1}});
   return call.Add("MakeTuple", {Loss(call, log_probabilities), log_probabilities});
 }
 
@@ -119,8 +136,9 @@ std::vector<Mapping> ReductionMappings() {
       GlobalPool("GlobalMaxPool", "ReduceMax"),
       ArgExtreme("ArgMax", "Argmax", "LastArgmax"),
       ArgExtreme("ArgMin", "Argmin", "LastArgmin"),
-      Softmax("Softmax"),
-      Softmax("LogSoftmax"),
+      Softmax("Softmax", "Softmax"),
+      Softmax("LogSoftmax", "PreciseLogSoftmax"),
+      {"Log", 1, Log},
       {"Hardmax", 1, Hardmax},
       {"CumSum", 2, CumSum},
       {"NegativeLogLikelihoodLoss", {2, 3}, [](Call& call) { return Loss(call, call[0]); }},

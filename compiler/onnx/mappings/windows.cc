@@ -127,6 +127,13 @@ absl::StatusOr<Value> MaxPool(Call& call) {
 absl::StatusOr<Value> AveragePool(Call& call) {
   ABSL_ASSIGN_OR_RETURN(Attributes attributes, Pooling(call));
   attributes.Set("count_include_pad", call.Flag("count_include_pad"));
+  // PyTorch settles the same doubt for windows without gaps, as it exports them.
+  if (attributes.Bool("count_include_pad") && attributes.Bool("ceil_mode") &&
+      std::ranges::max(attributes.Ints("dilation")) > 1) {
+    return absl::UnimplementedError(
+        "dilations with ceil_mode and count_include_pad are ambiguous: ONNX counts the cells past "
+        "the padding, and ONNX Runtime does not");
+  }
   return call.Add("AvgPool", {call[0]}, attributes);
 }
 

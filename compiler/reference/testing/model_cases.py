@@ -46,6 +46,8 @@ def reductions(dtype: str) -> None:
         near(both, lambda a: (f(a, axis=1), f(a, axis=-1, keepdims=True)), x)
     extremes = np.array([[1000, 1000], [-np.inf, -np.inf], [np.inf, 1]], dtype)
     near("ReduceLogSumExp(a, axis=1)", lambda a: np.logaddexp.reduce(a, 1), extremes)
+    sure = np.array([[0, -18, -18], [2, 2, 1]], dtype)
+    case("PreciseLogSoftmax(a)", lambda a: a - np.logaddexp.reduce(a, 1)[:, None], sure, ulps=4)
     ties = np.array([1, 3, 1, 3, 2], dtype)
     case("LastArgmax(a), LastArgmin(a)", lambda a: (3, 2), ties, dtype="int32")
 
@@ -136,6 +138,7 @@ def products(dtype: str) -> None:
 
 
 def positions() -> None:
+    case("Pad(a, 7, head=-4, tail=2)", lambda a: [7], np.arange(3))
     case("Arange(a, -3, size=4)", lambda a: np.arange(a, -5, -3), np.array(5, "int32"))
     both = "Trilu(a, int64(1)), Trilu(a, int64(-1), upper=false)"
     case(both, lambda a: (np.triu(a, 1), np.tril(a, -1)), samples("int8", 2, 3, 4))
