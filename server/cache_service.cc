@@ -19,6 +19,7 @@
 #include "server/cache/record.pb.h"
 #include "server/cache/seal.h"
 #include "server/keys.h"
+#include "server/observe/observed_call.h"
 #include "server/replies.h"
 
 namespace kiln {
@@ -313,38 +314,45 @@ absl::Status ExplainMiss(Cache& cache, Compiler& compiler, const v1::ExplainRequ
 
 class CacheService final : public v1::Cache::Service {
  public:
-  CacheService(kiln::Cache* cache, Compiler* compiler) : cache_(*cache), compiler_(*compiler) {}
+  CacheService(kiln::Cache* cache, Compiler* compiler, Monitor* monitor)
+      : cache_(*cache), compiler_(*compiler), monitor_(*monitor) {}
 
  private:
   grpc::Status List(grpc::ServerContext* context, const v1::ListEntriesRequest* request,
                     grpc::ServerWriter<v1::ListEntriesResponse>* stream) override {
-    return ToGrpc(ListEntries(cache_, *request, *stream));
+    ObservedCall call(&monitor_, context, "Cache.List");
+    return call.End(ToGrpc(ListEntries(cache_, *request, *stream)));
   }
   grpc::Status Prune(grpc::ServerContext* context, const v1::PruneRequest* request,
                      v1::PruneResponse* response) override {
-    return ToGrpc(PruneEntries(cache_, *context, *request, *response));
+    ObservedCall call(&monitor_, context, "Cache.Prune");
+    return call.End(ToGrpc(PruneEntries(cache_, *context, *request, *response)));
   }
   grpc::Status Export(grpc::ServerContext* context, const v1::ExportRequest* request,
                       grpc::ServerWriter<v1::ExportResponse>* stream) override {
-    return ToGrpc(ExportBundle(cache_, *request, *stream));
+    ObservedCall call(&monitor_, context, "Cache.Export");
+    return call.End(ToGrpc(ExportBundle(cache_, *request, *stream)));
   }
   grpc::Status Import(grpc::ServerContext* context, grpc::ServerReader<v1::ImportRequest>* stream,
                       v1::ImportResponse* response) override {
-    return ToGrpc(ImportBundle(cache_, *stream, *response->mutable_summary()));
+    ObservedCall call(&monitor_, context, "Cache.Import");
+    return call.End(ToGrpc(ImportBundle(cache_, *stream, *response->mutable_summary())));
   }
   grpc::Status Explain(grpc::ServerContext* context, const v1::ExplainRequest* request,
                        v1::ExplainResponse* response) override {
-    return ToGrpc(ExplainMiss(cache_, compiler_, *request, *response));
+    ObservedCall call(&monitor_, context, "Cache.Explain");
+    return call.End(ToGrpc(ExplainMiss(cache_, compiler_, *request, *response)));
   }
 
   kiln::Cache& cache_;
   Compiler& compiler_;
+  Monitor& monitor_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> NewCacheService(Cache* cache, Compiler* compiler) {
-  return std::make_unique<CacheService>(cache, compiler);
+std::unique_ptr<grpc::Service> NewCacheService(Cache* cache, Compiler* compiler, Monitor* monitor) {
+  return std::make_unique<CacheService>(cache, compiler, monitor);
 }
 
 }  // namespace kiln

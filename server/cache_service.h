@@ -5,6 +5,7 @@
 
 #include "server/cache/cache.h"
 #include "server/compiler.h"
+#include "server/observe/monitor.h"
 
 namespace grpc {
 class Service;
@@ -13,7 +14,7 @@ class Service;
 namespace kiln {
 
 // kiln.v1.Cache. Its calls are rare and long, so each blocks a thread of gRPC's synchronous pool.
-std::unique_ptr<grpc::Service> NewCacheService(Cache* cache, Compiler* compiler);
+std::unique_ptr<grpc::Service> NewCacheService(Cache* cache, Compiler* compiler, Monitor* monitor);
 
 }  // namespace kiln
 

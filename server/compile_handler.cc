@@ -197,6 +197,10 @@ Work CompileHandler::Count(const absl::StatusOr<Compiler::Program>& program) {
       .joins = std::ranges::count(program->outcomes, Compiler::Outcome::kJoined),
       .saved = program->time_saved(),
   };
+  if (work.joins > 0 || program->plan_outcome == Compiler::Outcome::kJoined)
+    work.cache = Work::kJoined;
+  if (work.misses > 0 || program->plan_outcome == Compiler::Outcome::kMiss)
+    work.cache = Work::kMiss;
   ++graphs_;
   hits_ += work.hits;
   misses_ += work.misses;

@@ -116,7 +116,7 @@ std::string_view Program::serialized_kernel(int index) const {
 }
 
 absl::Duration Program::time_saved() const {
-  int64_t micros = planned ? 0 : plan->compile_micros();
+  int64_t micros = plan_outcome == Outcome::kMiss ? 0 : plan->compile_micros();
   for (int i = 0; i < kernels.size(); ++i) {
     if (outcomes[i] != Outcome::kMiss) micros += kernels[i]->compile_micros();
   }
@@ -169,7 +169,7 @@ Task<absl::StatusOr<Program>> Compiler::Compile(Source source, Settings settings
   const auto [build, joined] =
       builds_.Join(source_key, Build(source_key, std::move(source), settings, flow));
   absl::StatusOr<Program> program = co_await build;
-  if (program.ok()) program->planned = !joined;
+  if (program.ok()) program->plan_outcome = joined ? Outcome::kJoined : Outcome::kMiss;
   if (program.ok() && joined) {
     for (Outcome& outcome : program->outcomes) outcome = AsSeenByJoiner(outcome);
   }

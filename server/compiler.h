@@ -53,8 +53,7 @@ class Compiler {
     // A Record::Kernel, and how it was come by, for each kernel of the plan.
     std::vector<RecordPtr> kernels;
     std::vector<Outcome> outcomes;
-    // Whether this request caused the plan to be made.
-    bool planned = false;
+    Outcome plan_outcome = Outcome::kHit;
 
     std::vector<Key> kernel_keys() const;
     std::string_view target() const;

@@ -65,7 +65,7 @@ Server::Server(Executable worker_program, const Options& options)
       compile_(std::move(worker_program), options.compile, &monitor_),
       sessions_(options.executor.max_sessions) {
   services_.push_back(NewCompilerService(&compile_));
-  services_.push_back(NewCacheService(&compile_.cache(), &compile_.compiler()));
+  services_.push_back(NewCacheService(&compile_.cache(), &compile_.compiler(), &monitor_));
 }
 
 Server::~Server() {

@@ -59,6 +59,7 @@ cc_library(
 cc_library(
     name = "status_site",
     srcs = [
+        "kernel_list.cc",
         "metrics.cc",
         "metrics.h",
         "page_data.cc",
@@ -67,6 +68,7 @@ cc_library(
         "status_site.cc",
     ],
     hdrs = [
+        "kernel_list.h",
         "page_data.h",
         "status_site.h",
     ],
@@ -77,6 +79,7 @@ cc_library(
         ":http_server",
         ":monitor",
         "//proto:compiler",
+        "//server:build_digest",
         "//server:compiler_service",
         "//server/auth:gate",
         "//server/cache:record",

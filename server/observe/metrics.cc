@@ -75,10 +75,10 @@ void AddRequests(Monitor& monitor, Exposition& out) {
     out.Add(method.latency, {{"method", std::string(name)}});
   }
   const Monitor::Latencies& latencies = monitor.latencies();
-  out.Family("kiln_compile_duration_seconds", "The time of a Compile call that gave a program.")
-      .Add(latencies.hit.Collect(), {{"cache", "hit"}})
-      .Add(latencies.joined.Collect(), {{"cache", "joined"}})
-      .Add(latencies.miss.Collect(), {{"cache", "miss"}});
+  out.Family("kiln_compile_duration_seconds", "The time of a Compile call that gave a program.");
+  for (int i = 0; i < latencies.compile.size(); ++i) {
+    out.Add(latencies.compile[i].Collect(), {{"cache", Work::kCacheNames[i]}});
+  }
   out.Family("kiln_launch_duration_seconds", "The time of a launch on the executor.")
       .Add(latencies.launch.Collect());
 }

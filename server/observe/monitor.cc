@@ -78,12 +78,7 @@ void Monitor::Record(Request ended) {
   if (logging_ >= (failed ? Logging::kErrors : Logging::kAll)) log_->Write(request);
 
   const Work& work = request->work;
-  if (work.graphs > 0) {
-    Latency& latency = work.misses  ? latencies_.miss
-                       : work.joins ? latencies_.joined
-                                    : latencies_.hit;
-    latency.Add(request->duration);
-  }
+  if (work.graphs > 0) latencies_.compile[work.cache].Add(request->duration);
   absl::MutexLock lock(mutex_);
   MethodCounters& method = methods_[request->method];
   ++method.by_code[static_cast<int>(request->status.code())];

@@ -38,8 +38,8 @@ class Monitor {
   };
 
   struct Latencies {
-    // Compile calls: all from the cache, or with a wait for another's compile, or with their own.
-    Latency hit, joined, miss;
+    // Compile calls that gave a program, by Work::Cache.
+    std::array<Latency, Work::kCacheNames.size()> compile;
     // A request to launch on the executor: the time of one of its repeats.
     Latency launch;
   };

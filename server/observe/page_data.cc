@@ -1,6 +1,5 @@
 #include "server/observe/page_data.h"
 
-#include <algorithm>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -9,10 +8,8 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/log/check.h"
 #include "absl/status/status_macros.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "google/protobuf/util/json_util.h"
 #include "nlohmann/json.hpp"
@@ -24,7 +21,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr size_t kMaxListedKernels = 200;
+constexpr int kMaxListedKernels = 200;
 // Readers that may wait for a worker at once. Each holds one of the HTTP server's connections.
 constexpr int kMaxWaiting = 16;
 constexpr absl::Duration kAbandonCheckInterval = absl::Milliseconds(20);
@@ -83,23 +80,17 @@ std::string PageData::Requests() {
 }
 
 std::string PageData::Kernels(std::string_view query) {
-  const std::vector<std::string_view> words = absl::StrSplit(query, ' ', absl::SkipWhitespace());
+  const KernelList::Found found = kernels_.Search(query, kMaxListedKernels);
   Json kernels = Json::array();
-  int64_t matches = 0;
-  for (const auto& [key, record] : handler_.cache().Recent(SIZE_MAX)) {
-    if (!record->has_kernel()) continue;
-    const stored::Record::Kernel& kernel = record->kernel();
-    const std::string text = absl::StrCat(kernel.name(), " ", kernel.target(), " ", key.ToHex());
-    const auto is_in_text = [&](auto word) { return absl::StrContainsIgnoreCase(text, word); };
-    if (!std::ranges::all_of(words, is_in_text) || ++matches > kMaxListedKernels) continue;
-    kernels.push_back({{"key", key.ToHex()},
-                       {"name", kernel.name()},
-                       {"target", kernel.target()},
-                       {"bytes", kernel.code().size()},
-                       {"compile_seconds", record->compile_micros() / 1e6},
-                       {"created", record->created_micros() / 1000}});
+  for (const KernelList::Kernel& kernel : found.kernels) {
+    kernels.push_back({{"key", kernel.key.ToHex()},
+                       {"name", kernel.name},
+                       {"target", kernel.target},
+                       {"bytes", kernel.bytes},
+                       {"compile_seconds", absl::ToDoubleSeconds(kernel.compile_time)},
+                       {"created", absl::ToUnixMillis(kernel.created)}});
   }
-  return Json{{"kernels", std::move(kernels)}, {"matches", matches}}.dump(
+  return Json{{"kernels", kernels}, {"matches", found.matches}, {"partial", found.partial}}.dump(
       -1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 

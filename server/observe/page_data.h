@@ -8,19 +8,20 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "server/compile_handler.h"
+#include "server/observe/kernel_list.h"
 
 namespace kiln {
 
 // What the status page shows, in the JSON that page/main.js reads. Thread-safe.
 class PageData {
  public:
-  explicit PageData(CompileHandler* handler) : handler_(*handler) {}
+  explicit PageData(CompileHandler* handler) : handler_(*handler), kernels_(&handler->cache()) {}
 
   // GetStats' numbers and the recent history. It holds no user's text.
   std::string Overview(bool draining);
   // The latest requests, and the latest that failed.
   std::string Requests();
-  // The kernels whose name, target or key has every word of `query`, in any letter case.
+  // What KernelList finds.
   std::string Kernels(std::string_view query);
   // A kernel's "ir", "info" or "listing", as plain text. It may wait for a worker.
   absl::StatusOr<std::string> KernelText(std::string_view key, std::string_view part,
@@ -28,6 +29,7 @@ class PageData {
 
  private:
   CompileHandler& handler_;
+  KernelList kernels_;
   std::atomic<int> waiting_;
 };
 

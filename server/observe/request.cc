@@ -42,6 +42,7 @@ std::string ToJson(const Request& request) {
   text("peer", request.peer);
   text("target", work.target);
   text("program", work.program);
+  if (work.graphs > 0) text("cache", Work::kCacheNames[work.cache]);
   number("graphs", work.graphs);
   number("errors", work.errors);
   number("unknown_digests", work.unknown_digests);

@@ -1,6 +1,8 @@
 #ifndef KILN_SERVER_OBSERVE_REQUEST_H_
 #define KILN_SERVER_OBSERVE_REQUEST_H_
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -12,6 +14,9 @@ namespace kiln {
 
 // What a request had the server do.
 struct Work {
+  enum Cache : uint8_t { kHit, kJoined, kMiss };
+  static constexpr std::array<const char*, 3> kCacheNames = {"hit", "joined", "miss"};
+
   std::string_view target;
   // The first program's key, in hexadecimal.
   std::string program;
@@ -19,6 +24,8 @@ struct Work {
   int64_t graphs = 0, errors = 0, unknown_digests = 0;
   // The programs' kernels, by how they were come by.
   int64_t hits = 0, misses = 0, joins = 0;
+  // The worst that any of their plans or kernels fared.
+  Cache cache = kHit;
   // How long workers once took to make what the request did not have to.
   absl::Duration saved;
   int64_t launches = 0;
@@ -33,6 +40,7 @@ struct Work {
     hits += other.hits;
     misses += other.misses;
     joins += other.joins;
+    cache = std::max(cache, other.cache);
     saved += other.saved;
     launches += other.launches;
     error.Update(other.error);

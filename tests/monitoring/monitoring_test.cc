@@ -120,6 +120,7 @@ TEST_F(MonitoringTest, TheLogTheMetricsAndTheStatsAgree) {
   EXPECT_EQ(miss["misses"], 3);
   EXPECT_FALSE(miss.contains("saved_ms"));
   EXPECT_EQ(hit["hits"], 3);
+  EXPECT_EQ(hit["cache"], "hit");
   EXPECT_EQ(hit["job"], std::string(128, 'j'));
   EXPECT_EQ(wrong["code"], "INVALID_ARGUMENT");
   EXPECT_THAT(wrong["error"].get<std::string>(), HasSubstr("Exq"));
@@ -252,6 +253,22 @@ TEST_F(MonitoringTest, TotalsNeedATokenAndNamesAnAdmins) {
   EXPECT_THAT(Get(kernel + "&part=ir", kAdminToken), HasSubstr("= Tanh("));
   EXPECT_THAT(Get(kernel + "&part=info", kAdminToken), HasSubstr("op_desc"));
   EXPECT_THAT(Get(kernel + "&part=listing", kAdminToken), HasSubstr("ymm"));
+}
+
+TEST_F(MonitoringTest, KernelsAndTheirCostOutlastARestart) {
+  const std::string cache = "--cache-dir=" + NewFolder();
+  Start({cache});
+  Compile(client(), ChainOfKernels(2));
+  const double spent = client().GetStats().value().compile_seconds();
+  server_->process().Stop(SIGTERM);
+  Start({cache});
+  const Json listed = GetJson("/api/kernels");
+  if (listed["partial"] == false) EXPECT_EQ(listed["matches"], 2);
+  // Its kernels are hits, but the graph is new and has to be planned.
+  const Json line = LogLine("id", Compile(client(), ChainOfKernels(1)));
+  EXPECT_EQ(line["hits"], 1);
+  EXPECT_EQ(line["cache"], "miss");
+  EXPECT_THAT(line["saved_ms"].get<double>(), AllOf(testing::Gt(0), testing::Lt(spent * 1000)));
 }
 
 TEST(HistoryTest, ForgetsWhatIsOlderThanItsSpan) {

@@ -56,7 +56,7 @@ def test_an_empty_server_says_so_and_then_shows_its_work(serve, visit):
     page = visit(server)
     expect(page.locator("#state")).to_have_text("Serving")
     expect(page.locator("#requests")).to_have_text("No requests yet.")
-    expect(page.locator("#kernels")).to_contain_text("No kernels yet")
+    expect(page.locator("#kernels")).to_have_text("No kernels yet.")
     screenshot(page, "empty")
 
     for rank in "0123":

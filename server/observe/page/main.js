@@ -197,11 +197,12 @@ function indent(json) {
     .replace(lists, (list) => list.replace(/,\n\s*/g, ", ").replace(/\n\s*/g, ""));
 }
 
-function showKernels({ kernels, matches }, query) {
-  byId("kernel-count").textContent =
-    matches > kernels.length ? `the latest ${kernels.length} of ${count(matches)}` : plural(matches, "kernel");
+function showKernels({ kernels, matches, partial }, query) {
+  const shown = matches > kernels.length ? `the latest ${kernels.length} of ` : "";
+  const caveat = partial ? "; kiln cache ls lists the rest of the disk" : "";
+  byId("kernel-count").textContent = shown + plural(matches, "kernel") + caveat;
   if (!matches) {
-    return showNotice(byId("kernels"), query ? "No kernel matches." : "No kernels yet. Try kiln compile FILE.");
+    return showNotice(byId("kernels"), query ? "No kernel matches." : "No kernels yet.");
   }
   const link = (kernel) =>
     Object.assign(element("button", "link", kernel.name), { title: kernel.name, onclick: () => openKernel(kernel) });
@@ -264,7 +265,7 @@ async function refresh() {
   const { stats, draining } = latest.overview;
   showSignedIn(true);
   showState(...(draining ? ["Draining", "warm"] : ["Serving", "good"]));
-  byId("identity").textContent = `up ${duration(stats.uptime_seconds)} · build ${stats.build_digest.slice(0, 12)}`;
+  byId("identity").textContent = `up ${duration(Math.ceil(stats.uptime_seconds))} · build ${stats.build_digest.slice(0, 12)}`;
   showTotals(stats);
   showCharts();
   showLoad(stats);

@@ -48,8 +48,9 @@ function inUnits(value, units) {
   return `${count(Number(scaled.toFixed(scaled < 100 ? 1 : 0)))} ${unit}`;
 }
 
+const TIME_UNITS = [["µs", 1e-6], ["ms", 1e-3], ["s", 1], ["min", 60], ["h", 3600], ["days", 86400]];
 export const duration = (seconds) =>
-  inUnits(seconds, [["ms", 1e-3], ["s", 1], ["min", 60], ["h", 3600], ["days", 86400]]);
+  seconds === 0 ? "0 s" : inUnits(seconds, TIME_UNITS);
 
 export const bytes = (size) =>
   inUnits(size, ["B", "KiB", "MiB", "GiB", "TiB"].map((unit, power) => [unit, 1024 ** power]));
@@ -66,7 +67,7 @@ function shape(tag, attributes, ...children) {
 
 // Draws bars, each {time, value}, on a scale from 0 to `top`. A null value leaves a gap.
 export function chart(container, bars, { top, format, className }) {
-  const [left, above, below] = [50, 8, 22];
+  const [left, above, below] = [52, 8, 22];
   const width = container.clientWidth - left;
   const height = container.clientHeight - above - below;
   const pitch = width / bars.length;
@@ -82,7 +83,8 @@ export function chart(container, bars, { top, format, className }) {
   if (idle) svg.append(label(left + width / 2, y(top / 2), "middle", "No kernels in this period"));
   bars.forEach(({ time, value }, index) => {
     const x = left + index * pitch;
-    if (index % 12 === 6) svg.append(label(x, y(0) + 18, "middle", clock(time, "short")));
+    const isRound = time % (12 * (bars[1].time - bars[0].time)) === 0;
+    if (isRound && x < left + width - 16) svg.append(label(x, y(0) + 18, "middle", clock(time, "short")));
     if (value === null) return;
     const tall = Math.max(1.5, y(0) - y(value));
     const title = shape("title", {}, `${clock(time)}: ${format(value)}`);
