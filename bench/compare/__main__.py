@@ -11,9 +11,10 @@ from pathlib import Path
 from statistics import median
 
 from bench.compare import reference, service
-from bench.compare.process import ENVIRONMENTS, Candidate
+from bench.compare.process import ENVIRONMENTS, start
 from bench.compare.report import Measurement, print_report
 from bench.compare.workloads import SIZES, WORKLOADS, Case
+from bench.turns import Candidate
 
 ROUND_SECONDS = 0.03
 COMPILERS = ("kiln", "xla")
@@ -88,7 +89,7 @@ def main() -> None:
     os.sched_setaffinity(0, cores)
     cases = [Case(workload, *shape) for shape in options.size for workload in options.workload]
     with ExitStack() as stack:
-        candidates = [stack.enter_context(closing(Candidate(name))) for name in options.only]
+        candidates = [stack.enter_context(closing(start(name))) for name in options.only]
         versions = {candidate.name: candidate.call("version") for candidate in candidates}
         measurements = [measure(case, candidates, options) for case in cases]
 

@@ -1,17 +1,9 @@
-"""Gives each candidate a process of its own, which is stopped whenever it is not its turn.
+"""The environment in which each candidate runs."""
 
-So no idle thread pool spins on a core that another candidate is being timed on, while each pool
-may spin as it likes between its own launches.
-"""
-
-import multiprocessing
 import os
-import signal
-import subprocess
-import sys
-from typing import Any
 
 from bench.compare.locations import PEERS, TOOLCHAIN
+from bench.turns import Candidate
 
 # malloc keeps what is freed, so that a peer that allocates its results on every launch takes no
 # page faults for them; and everybody's buffers are on huge pages.
@@ -30,39 +22,11 @@ ENVIRONMENTS = {
 }
 
 
-class Candidate:
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.connection, theirs = multiprocessing.Pipe()
-        threads = str(len(os.sched_getaffinity(0)))
-        environment = {
-            **os.environ,
-            **ENVIRONMENTS[name],
-            "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{setting}" for setting in MALLOC.split()),
-            "OMP_NUM_THREADS": threads,
-            # Inductor writes the number of threads into its code.
-            "TORCHINDUCTOR_CACHE_DIR": str(PEERS / "var/inductor" / threads),
-        }
-        with theirs:
-            self.process = subprocess.Popen(
-                [sys.executable, "-m", "bench.compare.worker", name, str(theirs.fileno())],
-                env=environment,
-                pass_fds=[theirs.fileno()],
-                process_group=0,
-            )
-
-    def call(self, method: str, *arguments: object) -> Any:
-        """Calls a method of the process's Worker."""
-        os.killpg(self.process.pid, signal.SIGCONT)
-        try:
-            self.connection.send((method, arguments))
-            result = self.connection.recv()
-        except (EOFError, ConnectionError):
-            raise SystemExit(f"{self.name} failed in {method}") from None
-        os.killpg(self.process.pid, signal.SIGSTOP)
-        return result
-
-    def close(self) -> None:
-        self.connection.close()
-        os.killpg(self.process.pid, signal.SIGCONT)
-        self.process.wait()
+def start(name: str) -> Candidate:
+    environment = {
+        **ENVIRONMENTS[name],
+        "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{setting}" for setting in MALLOC.split()),
+        # Inductor writes the number of threads into its code.
+        "TORCHINDUCTOR_CACHE_DIR": str(PEERS / "var/inductor" / str(len(os.sched_getaffinity(0)))),
+    }
+    return Candidate("bench.compare.worker", name, environment)

@@ -1,0 +1,1 @@
+"""Whole ONNX models on Kiln and on ONNX Runtime."""
