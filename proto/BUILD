@@ -50,3 +50,4 @@ kiln_proto_library(
     service = True,
     deps = [":program"],
 )
+kiln_proto_library(name = "mind_ir")

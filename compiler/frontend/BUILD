@@ -53,6 +53,7 @@ cc_library(
         "//compiler/info",
         "//compiler/ir",
         "//compiler/ir:graph_proto",
+        "//compiler/mindir",
         "//compiler/onnx",
         "//proto:graph",
         "//tensor",

@@ -13,6 +13,7 @@
 #include "compiler/frontend/read_file.h"
 #include "compiler/info/reader.h"
 #include "compiler/ir/rewrite.h"
+#include "compiler/mindir/import.h"
 #include "compiler/onnx/import.h"
 
 namespace kiln {
@@ -78,7 +79,7 @@ absl::StatusOr<Graph> LoadBodies(const Graph& graph, const std::filesystem::path
 absl::StatusOr<Model> RunImporter(ModelFile& file, ModelFormat format) {
   switch (format) {
     case ModelFormat::kMindIr:
-      return absl::UnimplementedError(".mindir files are not supported yet");
+      return mindir::Import(file);
 
     case ModelFormat::kOnnx:
       return ImportOnnx(file);

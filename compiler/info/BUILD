@@ -27,13 +27,14 @@ cc_library(
         "reader.cc",
         "symbols.cc",
         "symbols.h",
-        "type_id.h",
         "writer.cc",
     ],
     hdrs = [
         "kernel_name.h",
         "mindspore_op.h",
+        "options.h",
         "reader.h",
+        "type_id.h",
         "writer.h",
     ],
     deps = [

@@ -2,28 +2,13 @@
 
 #include <optional>
 #include <string>
-#include <tuple>
 
 #include "absl/strings/str_cat.h"
+#include "compiler/info/options.h"
 #include "compiler/info/type_id.h"
 
 namespace kiln::info {
 namespace {
-
-// Each option that some of MindSpore's ops or releases call by another name.
-constexpr std::pair<std::string_view, std::string_view> kOtherNames[] = {
-    {"axis", "dim"},       {"keep_dims", "keepdim"},        {"format", "data_format"},
-    {"multiples", "dims"}, {"perm", "input_perm"},          {"depth", "num_classes"},
-    {"epsilon", "eps"},    {"transpose_a", "transpose_x1"}, {"transpose_b", "transpose_x2"},
-};
-
-// Recent releases pass these options as the numbers of an enumeration.
-constexpr std::tuple<std::string_view, int64_t, std::string_view> kEnumerators[] = {
-    {"format", 0, "NCHW"},
-    {"format", 1, "NHWC"},
-    {"rounding_mode", 1, "trunc"},
-    {"rounding_mode", 2, "floor"},
-};
 
 absl::Status Unreadable(std::string_view option) {
   return absl::InvalidArgumentError(absl::StrCat("cannot read its `", option, "`"));
@@ -56,9 +41,8 @@ std::optional<Attribute> ReadAttribute(const Json& json, Symbols& symbols) {
 std::optional<Attribute> ReadAttribute(const Json& json, const AttributeDef& def,
                                        Symbols& symbols) {
   if (def.kind == AttributeKind::kDims) return ReadDims(json, symbols);
-  for (const auto& [option, number, text] : kEnumerators) {
-    if (option == def.name && json.is_integer() && json.integer() == number)
-      return std::string(text);
+  if (json.is_integer()) {
+    if (std::optional<Attribute> text = Enumerator(def.name, json.integer())) return text;
   }
   if (def.kind == AttributeKind::kDType && json.is_integer()) {
     const std::optional<DType> dtype = FromTypeId(json.integer());

@@ -32,6 +32,7 @@ cc_library(
         ],
     ) + [
         "ops/device_format.h",
+        "ops/formulas.h",
         "ops/pooling.h",
         "ops/rules.h",
     ],

@@ -22,10 +22,24 @@ using enum AttributeKind;
 using ops::Invalid;
 
 constexpr std::array kFamilies = {
-    ops::ElementwisePrimitives, ops::ShapePrimitives, ops::StructurePrimitives, ops::MathOps,
-    ops::ActivationOps,         ops::ReshapingOps,    ops::IndexingOps,         ops::ReductionOps,
-    ops::NormalizationOps,      ops::PositionOps,     ops::ProductOps,          ops::OptimizerOps,
-    ops::FallbackOps,           ops::DeviceFormatOps, ops::ConvolutionOps,      ops::PoolingOps,
+    ops::ElementwisePrimitives,
+    ops::ShapePrimitives,
+    ops::StructurePrimitives,
+    ops::MathOps,
+    ops::ActivationOps,
+    ops::ReshapingOps,
+    ops::IndexingOps,
+    ops::ReductionOps,
+    ops::NormalizationOps,
+    ops::PositionOps,
+    ops::ProductOps,
+    ops::OptimizerOps,
+    ops::GradientOps,
+    ops::LossOps,
+    ops::FallbackOps,
+    ops::DeviceFormatOps,
+    ops::ConvolutionOps,
+    ops::PoolingOps,
 };
 
 constexpr std::string_view kAnnotations[] = {

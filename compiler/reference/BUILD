@@ -58,6 +58,7 @@ cc_library(
     "composite_cases",
     "model_cases",
     "primitive_cases",
+    "training_cases",
 ]]
 
 cc_test(
@@ -70,6 +71,7 @@ cc_test(
         "composite_cases.txt",
         "model_cases.txt",
         "primitive_cases.txt",
+        "training_cases.txt",
     ],
     deps = [
         ":reference",

@@ -58,7 +58,7 @@ void RunCases(const std::string& name, std::set<const OpDef*>& used) {
 
 TEST(NumPyTest, EveryOpAgrees) {
   std::set<const OpDef*> used;
-  for (const char* name : {"primitive_cases", "composite_cases", "model_cases"})
+  for (const char* name : {"primitive_cases", "composite_cases", "training_cases", "model_cases"})
     RunCases(name, used);
   for (const OpDef& def : AllOps()) {
     // Changes of device format have their own tests.

@@ -31,7 +31,9 @@ cc_binary(
         "//compiler/info",
         "//compiler/ir",
         "//compiler/ir:graph_proto",
+        "//compiler/mindir",
         "//proto:graph",
         "//tests/conformance:generator",
+        "//tests/mindir:model_writer",
     ],
 )

@@ -27,14 +27,12 @@
 namespace kiln {
 namespace {
 
-void FuzzGraph(GraphFormat format, std::string_view bytes) {
-  const absl::StatusOr<Graph> graph = DecodeGraph(bytes, format);
-  if (!graph.ok()) return;
-  CHECK_OK(Verify(*graph));
-  const std::string text = ToText(*graph);
+void CheckAndPlan(const Graph& graph) {
+  CHECK_OK(Verify(graph));
+  const std::string text = ToText(graph);
   CHECK_OK(ParseGraph(text).status()) << text;
 
-  const absl::StatusOr<Graph> functional = Functionalize(*graph);
+  const absl::StatusOr<Graph> functional = Functionalize(graph);
   if (!functional.ok()) return;
   const absl::StatusOr<Plan> plan = PlanGraph(Canonicalize(*functional).graph, Target::kAvx512, {});
   CHECK(!absl::IsInternal(plan.status())) << plan.status();
@@ -42,6 +40,16 @@ void FuzzGraph(GraphFormat format, std::string_view bytes) {
   for (const PlannedKernel& kernel : plan->kernels) {
     schedule::ScheduleKernel(kernel.body, {16, 1 << 15, 1 << 20, 1 << 25}).IgnoreError();
   }
+}
+
+void FuzzGraph(GraphFormat format, std::string_view bytes) {
+  const absl::StatusOr<Graph> graph = DecodeGraph(bytes, format);
+  if (graph.ok()) CheckAndPlan(*graph);
+}
+
+void FuzzModel(ModelFormat format, std::string_view bytes) {
+  const absl::StatusOr<Model> model = DecodeModel(bytes, format);
+  if (model.ok()) CheckAndPlan(model->graph);
 }
 
 void FuzzFlags(std::string_view text) {
@@ -62,6 +70,7 @@ Fuzzer ChosenFuzzer() {
       {"ir_text", std::bind_front(FuzzGraph, GraphFormat::kIrText)},
       {"kernel_info", std::bind_front(FuzzGraph, GraphFormat::kKernelInfo)},
       {"graph_proto", std::bind_front(FuzzGraph, GraphFormat::kBinaryProto)},
+      {"mindir", std::bind_front(FuzzModel, ModelFormat::kMindIr)},
       {"flags", FuzzFlags},
       {"npy", FuzzNpy},
       {"op_registry", [](std::string_view text) { tbe::Registry::Parse(text).IgnoreError(); }},

@@ -5,9 +5,11 @@
 #include <fstream>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "client/npy.h"
 #include "compiler/info/writer.h"
 #include "compiler/ir/canonical.h"
@@ -16,8 +18,10 @@
 #include "compiler/ir/op_table.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ir/text.h"
+#include "compiler/mindir/rules.h"
 #include "proto/graph.pb.h"
 #include "tests/conformance/generator.h"
+#include "tests/mindir/model_writer.h"
 
 namespace kiln {
 namespace {
@@ -44,6 +48,21 @@ std::string Call(const OpDef& op) {
   return text + ") }";
 }
 
+// Likewise, with as many integers after the tensors as the op's rule names options.
+std::string MindIrCall(const mindir::Rule& rule) {
+  mindir::ModelWriter m;
+  const std::string x = m.Input("x", {-1, 2, 4, 2}), w = m.Weight("w", {1, 2});
+  std::vector<std::string> operands;
+  for (const std::string_view name : absl::StrSplit(rule.operands, ' ', absl::SkipEmpty())) {
+    operands.push_back(name == "_" ? x : m.Integers({1}));
+  }
+  const OpDef* def = FindOp(rule.target.empty() ? rule.op : rule.target);
+  if (operands.empty()) operands.resize(def ? def->arity.min : 1, x);
+  const std::string results = m.Op("MakeTuple", {m.Op(rule.op, operands), m.Op("Load", {w}, {2})});
+  m.Op("TupleGetItem", {results, m.Integer(0)});
+  return m.bytes();
+}
+
 void WriteSeeds(const std::filesystem::path& folder) {
   int count = 0;
   const auto path = [&](const char* parser) {
@@ -58,6 +77,8 @@ void WriteSeeds(const std::filesystem::path& folder) {
 
   std::ofstream(path("flags")) << kFlags;
   std::ofstream(path("op_registry")) << kRegistry;
+  for (const mindir::Rule& rule : mindir::AllRules())
+    std::ofstream(path("mindir")) << MindIrCall(rule);
   for (const OpDef& op : AllOps()) {
     std::ofstream(path("ir_text")) << Call(op);
     if (const absl::StatusOr<Graph> graph = ParseGraph(Call(op)); graph.ok()) write_graph(*graph);

@@ -48,6 +48,10 @@ Value Mish(Value x) { return x * Apply(Op::kTanh, Softplus(x)); }
 Value Softsign(Value x) { return x / (1 + Abs(x)); }
 Value LeakyReLU(Value x, Value slope) { return Select(Less(x, 0), x * slope, x); }
 
+Value CeLU(Value x, Value alpha) {
+  return ReLU(x) + Minimum(alpha * Apply(Op::kExpm1, x / alpha), 0);
+}
+
 // With its scales, this is SELU and CELU too.
 Value ScaledElu(Value x, const Attributes& attributes) {
   const Value tail = Apply(Op::kExpm1, x * attributes.Real("input_scale"));
@@ -119,6 +123,7 @@ std::vector<OpDef> ActivationOps() {
       FloatFormula<Softplus>("Softplus"),
       FloatFormula<SoftplusGrad>("SoftplusGrad"),
       FloatFormula<ExactGeLU>("ExactGeLU"),
+      FloatFormula<CeLU>("CeLU"),
       FloatFormula<Mish>("Mish"),
       FloatFormula<Softsign>("Softsign"),
       Formula<LeakyReLU>("LeakyReLU"),

@@ -28,6 +28,8 @@ std::vector<OpDef> NormalizationOps();
 std::vector<OpDef> PositionOps();
 std::vector<OpDef> ProductOps();
 std::vector<OpDef> OptimizerOps();
+std::vector<OpDef> GradientOps();
+std::vector<OpDef> LossOps();
 std::vector<OpDef> FallbackOps();
 std::vector<OpDef> DeviceFormatOps();
 

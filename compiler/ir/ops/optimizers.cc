@@ -31,6 +31,86 @@ Value MovingAverage(Value average, Value sample, Value beta) {
   return average + (1 - beta) * (sample - average);
 }
 
+// (w, g, rate, velocity, momentum, is first step)
+absl::StatusOr<Value> Sgd(Builder&, Operands x, const Attributes& attributes) {
+  ABSL_ASSIGN_OR_RETURN(const auto wide, Widened(x));
+  const double decay = attributes.Real("weight_decay");
+  const Value g = decay > 0 ? wide[1] + decay * wide[0] : wide[1], momentum = wide[4];
+  const Value moves = Greater(momentum, 0), is_first = Greater(wide[5], 0);
+  const Value velocity =
+      Select(is_first, g, momentum * wide[3] + (1 - attributes.Real("dampening")) * g);
+  const Value step = attributes.Bool("nesterov") ? momentum * velocity + g : velocity;
+  const Value w = wide[0] - wide[2] * Select(moves, step, g);
+  const Value kept = Select(moves, velocity, wide[3]), flags = Select(moves, 0 * wide[5], wide[5]);
+  Write(x[3], kept);
+  Write(x[5], flags);
+  return Write(x[0], w);
+}
+
+// (w, sum of squares, rate, g)
+absl::StatusOr<Value> ApplyAdagrad(Builder&, Operands x, const Attributes& attributes) {
+  ABSL_ASSIGN_OR_RETURN(const auto wide, Widened(x));
+  // MindSpore's, which keeps a weight that has never had a gradient from becoming NaN.
+  constexpr double kEpsilon = 1e-8;
+  const Value g = wide[3], squares = attributes.Bool("update_slots") ? wide[1] + g * g : wide[1];
+  const Value w = wide[0] - wide[2] * g / Sqrt(squares + kEpsilon);
+  return Tuple({Write(x[0], w), Write(x[1], squares)});
+}
+
+// (w, mean square of g, mean square of steps, rate, rho, epsilon, g)
+absl::StatusOr<Value> ApplyAdadelta(Builder&, Operands x, const Attributes&) {
+  ABSL_ASSIGN_OR_RETURN(const auto wide, Widened(x));
+  const Value rho = wide[4], epsilon = wide[5], g = wide[6];
+  const Value squares = MovingAverage(wide[1], g * g, rho);
+  const Value step = Sqrt((wide[2] + epsilon) / (squares + epsilon)) * g;
+  const Value w = wide[0] - wide[3] * step, steps = MovingAverage(wide[2], step * step, rho);
+  return Tuple({Write(x[0], w), Write(x[1], squares), Write(x[2], steps)});
+}
+
+// (w, m, v, beta1 ^ t, rate, beta1, beta2, epsilon, g)
+absl::StatusOr<Value> ApplyAdaMax(Builder&, Operands x, const Attributes&) {
+  ABSL_ASSIGN_OR_RETURN(const auto wide, Widened(x));
+  const Value g = wide[8], m = MovingAverage(wide[1], g, wide[5]);
+  const Value v = Maximum(wide[6] * wide[2], Abs(g));
+  const Value w = wide[0] - wide[4] / (1 - wide[3]) * m / (v + wide[7]);
+  return Tuple({Write(x[0], w), Write(x[1], m), Write(x[2], v)});
+}
+
+// (w, mean square, velocity, rate, g, rho, momentum, epsilon)
+absl::StatusOr<Value> ApplyRmsProp(Builder&, Operands x, const Attributes&) {
+  ABSL_ASSIGN_OR_RETURN(const auto wide, Widened(x));
+  const Value g = wide[4], squares = MovingAverage(wide[1], g * g, wide[5]);
+  const Value velocity = wide[6] * wide[2] + wide[3] * g / Sqrt(squares + wide[7]);
+  const Value w = wide[0] - velocity;
+  Write(x[1], squares);
+  Write(x[2], velocity);
+  return Write(x[0], w);
+}
+
+// (w, mean, mean square, velocity, g, rate, rho, momentum, epsilon)
+absl::StatusOr<Value> ApplyCenteredRmsProp(Builder&, Operands x, const Attributes&) {
+  ABSL_ASSIGN_OR_RETURN(const auto wide, Widened(x));
+  const Value g = wide[4], mean = MovingAverage(wide[1], g, wide[6]);
+  const Value squares = MovingAverage(wide[2], g * g, wide[6]);
+  const Value variance = Maximum(squares - mean * mean, 0);
+  const Value velocity = wide[7] * wide[3] + wide[5] * g / Sqrt(variance + wide[8]);
+  const Value w = wide[0] - velocity;
+  Write(x[1], mean);
+  Write(x[2], squares);
+  Write(x[3], velocity);
+  return Write(x[0], w);
+}
+
+// (w, m, v, largest v, beta1 ^ t, beta2 ^ t, rate, beta1, beta2, epsilon, g)
+absl::StatusOr<Value> AmsGrad(Builder&, Operands x, const Attributes&) {
+  ABSL_ASSIGN_OR_RETURN(const auto wide, Widened(x));
+  const Value g = wide[10], m = MovingAverage(wide[1], g, wide[7]);
+  const Value v = MovingAverage(wide[2], g * g, wide[8]), largest = Maximum(wide[3], v);
+  const Value rate = wide[6] * Sqrt(1 - wide[5]) / (1 - wide[4]);
+  const Value w = wide[0] - rate * m / (Sqrt(largest) + wide[9]);
+  return Tuple({Write(x[0], w), Write(x[1], m), Write(x[2], v), Write(x[3], largest)});
+}
+
 absl::StatusOr<Value> Adam(Builder&, Operands x, const Attributes& attributes) {
   ABSL_ASSIGN_OR_RETURN(const auto wide, Widened(x));
   const Value beta1_power = wide[3], beta2_power = wide[4], rate = wide[5];
@@ -102,6 +182,14 @@ std::vector<OpDef> OptimizerOps() {
       Writer("AssignAdd", 2, AssignWith<Op::kAdd>),
       Writer("AssignSub", 2, AssignWith<Op::kSub>),
       Writer("ApplyMomentum", 5, ApplyMomentum, {locking, nesterov}),
+      Writer("SGD", 6, Sgd,
+             {{"dampening", kReal, 0.0}, {"weight_decay", kReal, 0.0}, {"nesterov", kBool, false}}),
+      Writer("ApplyAdagrad", 4, ApplyAdagrad, {{"update_slots", kBool, true}}),
+      Writer("ApplyAdadelta", 7, ApplyAdadelta),
+      Writer("ApplyAdaMax", 9, ApplyAdaMax),
+      Writer("ApplyRMSProp", 8, ApplyRmsProp),
+      Writer("ApplyCenteredRMSProp", 9, ApplyCenteredRmsProp),
+      Writer("ApplyAdamWithAmsgradV2", 11, AmsGrad),
       Writer("Adam", 10, Adam, {locking, nesterov}),
       Writer("AdamWeightDecay", 9, AdamWeightDecay, {{"use_locking", kBool, false, 9}}),
       Composite("AdamApplyOneWithDecay", 11, FusionClass::kElementwise, AdamApplyOneWithDecay),
