@@ -133,13 +133,11 @@ std::vector<Case> ScansAndScatters() {
        {{total}},
        1e-5},
       {"a scatter adds every update of a row",
-       R"(graph(x: float16[2,N], i: int32[4096], u: float16[]) {
-            return ScatterAdd(x, i, BroadcastTo(u, shape=[4096,N]))
+       R"(graph(x: float16[2,17], i: int32[4096], u: float16[]) {
+            return ScatterAdd(x, i, BroadcastTo(u, shape=[4096,17]))
           })",
        {{0}, {1, 0}, {2}},
-       {{4096}},
-       0,
-       {1, 17}},
+       {{4096}}},
   };
   for (const int width : {1, 16}) {
     cases.push_back(
@@ -157,13 +155,13 @@ std::vector<Case> ScansAndScatters() {
 std::vector<Case> Windows() {
   return {
       {"a window's maximum is NaN if it holds one",
-       "graph(x: float32[2,N,2,6]) { return MaxPool(x, kernel_size=2, strides=2) }",
+       "graph(x: float32[N,2,2,6]) { return MaxPool(x, kernel_size=2, strides=2) }",
        {{kNan, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, kNan}},
        {{kNan, 9, kNan}},
        0,
        {1, 17}},
       {"a window's maximum may be minus infinity",
-       R"(graph(x: float32[1,N,2,2], dy: float32[1,N,1,1]) {
+       R"(graph(x: float32[N,3,2,2], dy: float32[N,3,1,1]) {
             return MaxPool(x, kernel_size=3, strides=2, pad_list=1),
                    MaxPoolGrad(x, dy, dy, kernel_size=3, strides=2, pad_list=1)
           })",

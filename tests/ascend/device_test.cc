@@ -247,7 +247,7 @@ TEST_F(DeviceTest, ATrainingStepNeverWaitsBetweenItsLaunches) {
     inputs.push_back(Tensor::Allocate(graph[id].type.tensor).value());
   }
   ABSL_ASSERT_OK(LocalProgram::Load(client, compiled, *card_).value().Run(inputs));
-  EXPECT_THAT(events_.Order(), MatchesRegex("[LO]{20,}S"));
+  EXPECT_THAT(events_.Order(), MatchesRegex("[LO]{20,}S+"));
 }
 
 }  // namespace

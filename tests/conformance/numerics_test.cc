@@ -149,6 +149,17 @@ TEST(NumericsTest, WindowsTakeChannelsLastAndAnyImageSize) {
   }
 }
 
+TEST(NumericsTest, PoolingsNeedNoLibrary) {
+  EXPECT_EQ(AgreesWithEvaluator(R"(graph(x: float64[n,2,h,5], small: uint8[1,2,4,h,3]) {
+              y = AvgPool(x, kernel_size=[3,2], strides=2, dilation=[1,2], pad_list=[1,0,3,1])
+              return y, MaxPoolWithArgmax(small, kernel_size=2, strides=[2,1,1], pad_list=1),
+                AvgPoolGrad(x, y, y, kernel_size=[3,2], strides=2, dilation=[1,2], pad_list=[1,0,3,1]),
+                MaxPoolGrad(x, y, y, kernel_size=[3,2], strides=2, dilation=[1,2], pad_list=[1,0,3,1])
+            })",
+                                {{"n", 2}, {"h", 6}}),
+            absl::OkStatus());
+}
+
 TEST(NumericsTest, BitsDoNotDependOnTheNumberOfThreads) {
   const Case sums = {.text = R"(graph(x: float32[N,1003]) {
     return ReduceSum(x, axis=[0]), ReduceSum(x, axis=[1]), ReduceSum(x, axis=[0,1]), Softmax(x, axis=0),

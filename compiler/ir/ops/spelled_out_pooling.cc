@@ -76,8 +76,8 @@ Value MaximumGradient(Value dy, Value x, const PoolWindow& window) {
   const Shape image = x.shape();
   const Dim cells = ElementsAlong(x, AxisRange(2, image.size()));
   const Value sums = x.builder->Add(
-      "ScatterAdd", {Filled(dy, {image[0], image[1], cells + 1}, 0), Argmax(x, window) + 1, dy},
-      {{"axis", 2}, {"batch_dims", 2}});
+      Op::kScatter, {Filled(dy, {image[0], image[1], cells + 1}, 0), Argmax(x, window) + 1, dy},
+      {{"axis", 2}, {"batch_dims", 2}, {"reduction", "add"}});
   return Reshape(SliceAxis(sums, 2, 1, cells), image);
 }
 
@@ -91,8 +91,8 @@ Value Spread(Value dy, const PoolWindow& window) {
     cells.insert(cells.begin() + along.axis + 1, 1);
     const Value shares = Reshape(dy, cells);
     cells[along.axis + 1] = along.size;
-    dy = b.Add("ScatterAdd", {Filled(dy, padded, 0), Cells(b, along), BroadcastTo(shares, cells)},
-               {{"axis", along.axis}});
+    dy = b.Add(Op::kScatter, {Filled(dy, padded, 0), Cells(b, along), BroadcastTo(shares, cells)},
+               {{"axis", along.axis}, {"reduction", "add"}});
     dy = SliceAxis(dy, along.axis, along.head, along.length);
   }
   return dy;
