@@ -12,7 +12,8 @@ from conftest import eventually
 
 def issue(folder, name, subject="/CN=kiln", authority=None):
     """Writes NAME.crt and NAME.key, for 127.0.0.1."""
-    command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "1"]
+    command = ["openssl", "req", "-x509", "-nodes", "-days", "1"]
+    command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
     command += ["-subj", subject, "-addext", "subjectAltName=IP:127.0.0.1"]
     command += ["-out", f"{name}.crt", "-keyout", f"{name}.key"]
     if authority:

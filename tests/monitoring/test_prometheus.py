@@ -59,7 +59,8 @@ def test_every_dashboard_query_has_data(server, start, tmp_path):
     }
     (tmp_path / "prometheus.yml").write_text(json.dumps(settings))
     address = f"127.0.0.1:{free_port()}"
-    start("prometheus", f"--web.listen-address={address}", cwd=tmp_path)
+    places = "--config.file=prometheus.yml", "--storage.tsdb.path=data"
+    start("prometheus", *places, f"--web.listen-address={address}", cwd=tmp_path)
 
     def ask(path, **parameters):
         return json.load(urlopen(f"http://{address}/api/v1/{path}?{urlencode(parameters)}"))["data"]
