@@ -71,6 +71,7 @@ Fuzzer ChosenFuzzer() {
       {"kernel_info", std::bind_front(FuzzGraph, GraphFormat::kKernelInfo)},
       {"graph_proto", std::bind_front(FuzzGraph, GraphFormat::kBinaryProto)},
       {"mindir", std::bind_front(FuzzModel, ModelFormat::kMindIr)},
+      {"onnx", std::bind_front(FuzzModel, ModelFormat::kOnnx)},
       {"flags", FuzzFlags},
       {"npy", FuzzNpy},
       {"op_registry", [](std::string_view text) { tbe::Registry::Parse(text).IgnoreError(); }},

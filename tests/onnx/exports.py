@@ -60,3 +60,25 @@ def export(name, path, *, dynamo, opset=None):
         verbose=False,
         **dynamic,
     )
+
+
+class Step(FirstOutput):
+    def forward(self, ids, mask, past):
+        cache = hf.DynamicCache([tuple(layer.unbind()) for layer in past.unbind()])
+        logits = self.network(ids, attention_mask=mask, past_key_values=cache, use_cache=True)[0]
+        return logits, cache.layers[-1].keys
+
+
+def export_step(name, path, heads):
+    """A decoder that takes the keys and values of earlier tokens."""
+    torch.manual_seed(0)
+    network = NETWORKS[name]()
+    network.set_attn_implementation("eager")
+    axes = {
+        "input_ids": {0: "batch", 1: "length"},
+        "attention_mask": {0: "batch", 1: "past + length"},
+        "past": {2: "batch", 4: "past"},
+    }
+    inputs = torch.randint(99, (2, 3)), torch.ones(2, 8).long(), torch.randn(2, 2, 2, heads, 5, 8)
+    step = Step(network).eval()
+    torch.onnx.export(step, inputs, path, input_names=list(axes), dynamic_axes=axes, dynamo=False)

@@ -116,7 +116,8 @@ def test_functions_of_the_model(agree):
         g (float[n] x) => (float[n] y, float[n] z) {{
           y = local.outer<slope=0.5>(x)
           z = local.outer(x) }}
-        {header} outer <slope: float = 0.25> (a) => (b) {{ b = local.inner<alpha: float = @slope>(a) }}
+        {header} outer <slope: float = 0.25> (a) => (b) {{
+          b = local.inner<alpha: float = @slope>(a) }}
         {header} inner <alpha> (a, low) => (b) {{
           c = LeakyRelu<alpha: float = @alpha>(a)
           b = Clip(c, low) }}""")

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from exports import NETWORKS, export
+from exports import NETWORKS, export, export_step
 from huggingface_hub import hf_hub_download
 
 random = np.random.default_rng(0)
@@ -36,3 +36,17 @@ def test_export(agree, tmp_path, name, exporter):
         )
     else:
         agree(path, text(1, 1, 99), text(2, 7, 99), text(3, 64, 99))
+
+
+@pytest.mark.parametrize(("name", "heads"), [("gpt2", 4), ("llama", 2)])
+def test_decoder_with_a_cache(agree, tmp_path, name, heads):
+    export_step(name, tmp_path / "model.onnx", heads)
+    runs = [
+        {
+            "input_ids": random.integers(0, 99, (batch, length)),
+            "attention_mask": np.ones((batch, past + length), "int64"),
+            "past": random.standard_normal((2, 2, batch, heads, past, 8), "float32"),
+        }
+        for batch, length, past in [(1, 6, 0), (1, 1, 6), (3, 4, 20)]
+    ]
+    agree(tmp_path / "model.onnx", *runs)

@@ -16,8 +16,8 @@ SHAPE_INPUTS = {
     "Slice": [1, 2, 3, 4],
     "If": [0],
     **{f"{name}Window": [0] for name in ("Blackman", "Hamming", "Hann")},
-    **dict.fromkeys(["CumSum", "Expand", "OneHot", "Reshape", "Split", "Tile"], [1]),
-    **dict.fromkeys(["Squeeze", "Unsqueeze", "Reduce", "CenterCropPad", "AffineGrid"], [1]),
+    **dict.fromkeys(["CumSum", "Expand", "OneHot", "Reshape", "Split", "Tile"], (1,)),
+    **dict.fromkeys(["Squeeze", "Unsqueeze", "Reduce", "CenterCropPad", "AffineGrid"], (1,)),
 }
 
 
