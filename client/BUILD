@@ -2,10 +2,25 @@ package(default_visibility = ["//visibility:public"])
 
 cc_library(
     name = "connection",
-    srcs = ["connection.cc"],
-    hdrs = ["connection.h"],
+    srcs = [
+        "attempt.cc",
+        "channels.cc",
+        "channels.h",
+        "connection.cc",
+        "replicas.cc",
+        "replicas.h",
+        "settings.cc",
+        "settings.h",
+    ],
+    hdrs = [
+        "attempt.h",
+        "connection.h",
+    ],
     deps = [
         "//process",
+        "//process:host_port",
+        "//process:secret_file",
+        "//process:tls_files",
         "@conda//:absl",
         "@conda//:grpc",
     ],
@@ -13,8 +28,14 @@ cc_library(
 
 cc_library(
     name = "client",
-    srcs = ["client.cc"],
-    hdrs = ["client.h"],
+    srcs = [
+        "client.cc",
+        "compile_call.cc",
+    ],
+    hdrs = [
+        "client.h",
+        "compile_call.h",
+    ],
     deps = [
         ":connection",
         "//compiler/frontend",

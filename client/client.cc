@@ -4,88 +4,19 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "client/attempt.h"
+#include "client/compile_call.h"
 #include "compiler/ir/functionalize.h"
-#include "compiler/ir/serialize.h"
 #include "compiler/ir/source_names.h"
 #include "proto/compiler.grpc.pb.h"
 
 namespace kiln {
 namespace {
 
-// Up to this size, sending a graph along with its digest costs less than a second round trip.
-constexpr int kMaxEagerNodes = 64;
 constexpr absl::Duration kStatsTimeout = absl::Seconds(30);
-
-// A reply that lives on an arena, which the pointer and any alias of it keep alive.
-template <typename Request, typename Response>
-absl::StatusOr<std::shared_ptr<Response>> Call(
-    Connection& connection,
-    grpc::Status (v1::Compiler::Stub::*method)(grpc::ClientContext*, const Request&, Response*),
-    const Request& request, absl::Time deadline = absl::InfiniteFuture()) {
-  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<grpc::Channel> channel, connection.channel());
-  grpc::ClientContext context;
-  if (deadline != absl::InfiniteFuture()) context.set_deadline(absl::ToChronoTime(deadline));
-  const auto arena = std::make_shared<google::protobuf::Arena>();
-  Response* response = google::protobuf::Arena::Create<Response>(arena.get());
-  v1::Compiler::Stub stub(channel);
-  ABSL_RETURN_IF_ERROR(connection.Explain((stub.*method)(&context, request, response)));
-  return std::shared_ptr<Response>(arena, response);
-}
-
-absl::Status FromProto(const v1::Error& error) {
-  return absl::Status(static_cast<absl::StatusCode>(error.code()), error.message());
-}
-
-void ToProto(KernelParts parts, v1::KernelParts* proto) {
-  proto->set_code(parts.code);
-  proto->set_info(parts.info);
-  proto->set_listing(parts.listing);
-  proto->set_source(parts.source);
-}
-
-absl::Status Garbled() { return absl::InternalError("the server's reply is incomplete"); }
-
-bool IsSmall(const Graph& graph) {
-  int nodes = graph.size();
-  if (nodes > kMaxEagerNodes) return false;
-  for (const Node& node : graph.nodes) nodes += node.body ? node.body->size() : 0;
-  return nodes <= kMaxEagerNodes;
-}
-
-// Offers the digest, and sends the graph if the server does not know it.
-absl::StatusOr<std::shared_ptr<v1::CompileResponse>> RequestProgram(Connection& connection,
-                                                                    const Graph& canonical,
-                                                                    const CompileOptions& options) {
-  const absl::Time deadline = absl::Now() + options.timeout;
-  ABSL_ASSIGN_OR_RETURN(const Target target, ResolveTarget(options.target));
-  google::protobuf::Arena arena;
-  auto& request = *google::protobuf::Arena::Create<v1::CompileRequest>(&arena);
-  request.set_target(Name(target));
-  request.set_flags(options.flags);
-  request.set_omit_graph(!options.with_graph);
-  request.set_omit_binaries(!options.with_binaries);
-  ToProto(options.parts, request.mutable_parts());
-  v1::Source& source = *request.add_sources();
-  source.set_digest(absl::BytesToHexString(Digest(canonical)));
-
-  for (bool send_graph = IsSmall(canonical);; send_graph = true) {
-    if (send_graph) {
-      // Serialised here, so that every rank sends the same bytes and the server plans them once.
-      const std::string bytes = Serialize(canonical);
-      source.mutable_unknown_fields()->AddLengthDelimited(v1::Source::kGraphFieldNumber, bytes);
-    }
-    ABSL_ASSIGN_OR_RETURN(const auto response,
-                          Call(connection, &v1::Compiler::Stub::Compile, request, deadline));
-    if (response->results_size() != 1) return Garbled();
-    const absl::Status status = FromProto(response->results(0).error());
-    if (status.ok()) return response;
-    if (send_graph || !absl::IsNotFound(status)) return status;
-  }
-}
 
 // `reply` keeps `result` alive.
 absl::Status ReadParts(const std::shared_ptr<const void>& reply, const v1::KernelResult& result,
@@ -95,6 +26,31 @@ absl::Status ReadParts(const std::shared_ptr<const void>& reply, const v1::Kerne
   kernel.listing = result.listing();
   kernel.source = result.source();
   return FromProto(result.error());
+}
+
+// In the order of the keys.
+absl::StatusOr<std::vector<CompiledKernel>> ReadKernels(
+    const std::shared_ptr<const void>& reply,
+    const google::protobuf::RepeatedPtrField<v1::KernelResult>& results,
+    absl::Span<const std::string> keys) {
+  if (results.size() != keys.size()) return Garbled();
+  std::vector<CompiledKernel> kernels(keys.size());
+  for (int i = 0; i < keys.size(); ++i) {
+    kernels[i].key = keys[i];
+    ABSL_RETURN_IF_ERROR(ReadParts(reply, results[i], kernels[i]));
+  }
+  return kernels;
+}
+
+absl::StatusOr<std::vector<CompiledKernel>> RequestKernels(Attempt& attempt,
+                                                           absl::Span<const std::string> keys,
+                                                           KernelParts parts) {
+  v1::GetKernelsRequest request;
+  request.mutable_keys()->Add(keys.begin(), keys.end());
+  ToProto(parts, request.mutable_parts());
+  const auto response = NewReply<v1::GetKernelsResponse>();
+  ABSL_RETURN_IF_ERROR(attempt.Call(&v1::Compiler::Stub::AsyncGetKernels, request, response.get()));
+  return ReadKernels(response, response->kernels(), keys);
 }
 
 absl::Status ReadProgram(const std::shared_ptr<const v1::CompileResponse>& response,
@@ -164,8 +120,13 @@ absl::StatusOr<CompiledProgram> Client::Compile(Model model, const CompileOption
   }
   CompiledProgram compiled = {.model = std::move(model)};
   compiled.canonical = Canonicalize(compiled.model.graph);
-  const auto response = RequestProgram(*connection_, compiled.canonical.graph, options);
-  const absl::Status status = response.ok() ? ReadProgram(*response, compiled) : response.status();
+  compiled.flags = options.flags;
+  const absl::Status status = connection_->Retry(
+      {absl::Now() + options.timeout, options.cancelled, /*may_fall_back=*/true, /*may_move=*/true},
+      [&](Attempt& attempt) {
+        const auto response = RequestProgram(attempt, compiled.canonical.graph, options);
+        return response.ok() ? ReadProgram(*response, compiled) : response.status();
+      });
   if (!status.ok()) return WithSourceNames(status, compiled.canonical, compiled.model.graph);
   RestoreKernelName(compiled);
   return compiled;
@@ -173,24 +134,34 @@ absl::StatusOr<CompiledProgram> Client::Compile(Model model, const CompileOption
 
 absl::StatusOr<std::vector<CompiledKernel>> Client::GetKernels(absl::Span<const std::string> keys,
                                                                KernelParts parts) {
-  v1::GetKernelsRequest request;
-  request.mutable_keys()->Add(keys.begin(), keys.end());
-  ToProto(parts, request.mutable_parts());
-  ABSL_ASSIGN_OR_RETURN(const auto response,
-                        Call(*connection_, &v1::Compiler::Stub::GetKernels, request));
-  if (response->kernels_size() != keys.size()) return Garbled();
-  std::vector<CompiledKernel> kernels(keys.size());
-  for (int i = 0; i < keys.size(); ++i) {
-    kernels[i].key = keys[i];
-    ABSL_RETURN_IF_ERROR(ReadParts(response, response->kernels(i), kernels[i]));
-  }
-  return kernels;
+  return connection_->Fetch<std::vector<CompiledKernel>>(
+      {.may_fall_back = true}, [&](Attempt& attempt) {
+        auto kernels = RequestKernels(attempt, keys, parts);
+        attempt.another_may_do = absl::IsNotFound(kernels.status());
+        return kernels;
+      });
+}
+
+absl::StatusOr<std::vector<CompiledKernel>> Client::GetKernelsOf(const CompiledProgram& program,
+                                                                 KernelParts parts) {
+  using Kernels = std::vector<CompiledKernel>;
+  std::vector<std::string> keys;
+  for (const CompiledKernel& kernel : program.kernels) keys.push_back(kernel.key);
+  return connection_->Fetch<Kernels>(
+      {.may_fall_back = true}, [&](Attempt& attempt) -> absl::StatusOr<Kernels> {
+        auto kernels = RequestKernels(attempt, keys, parts);
+        if (!absl::IsNotFound(kernels.status())) return kernels;
+        ABSL_ASSIGN_OR_RETURN(const auto response, RequestAgain(attempt, program, parts));
+        return ReadKernels(response, response->results(0).kernels(), keys);
+      });
 }
 
 absl::StatusOr<v1::Stats> Client::GetStats() {
-  ABSL_ASSIGN_OR_RETURN(const auto stats, Call(*connection_, &v1::Compiler::Stub::GetStats,
-                                               v1::GetStatsRequest(), absl::Now() + kStatsTimeout));
-  return *stats;
+  v1::Stats stats;
+  ABSL_RETURN_IF_ERROR(connection_->Retry({absl::Now() + kStatsTimeout}, [&](Attempt& attempt) {
+    return attempt.Call(&v1::Compiler::Stub::AsyncGetStats, v1::GetStatsRequest(), &stats);
+  }));
+  return stats;
 }
 
 }  // namespace kiln

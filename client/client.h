@@ -40,6 +40,7 @@ struct CompileOptions {
   bool with_graph = false;
   // If false, an Ascend target needs no toolchain, and its kernels have every part but code.
   bool with_binaries = true;
+  // For the whole call, with its retries.
   absl::Duration timeout = absl::InfiniteDuration();
   CancelCheck cancelled;
 };
@@ -78,9 +79,11 @@ struct CompiledProgram {
   Model model;
   // Maps the program's origins and symbols back to the nodes and symbols of `model.graph`.
   Canonical canonical;
+  // With this, a server that lacks the program can make it again.
+  std::string flags;
 };
 
-// A client of one Kiln server. Thread-safe.
+// A client of a Kiln server or cluster. Its calls are retried as Connection says. Thread-safe.
 class Client {
  public:
   // Starts an embedded server if need be. A remote server is not contacted until the first call.
@@ -95,6 +98,10 @@ class Client {
   // Fetches cached kernels, in the order of the keys and without names. NotFound if any is gone.
   absl::StatusOr<std::vector<CompiledKernel>> GetKernels(absl::Span<const std::string> keys,
                                                          KernelParts parts);
+  // The same for a program's kernels, which are compiled again if the server lacks them.
+  absl::StatusOr<std::vector<CompiledKernel>> GetKernelsOf(const CompiledProgram& program,
+                                                           KernelParts parts);
+  // Those of one replica.
   absl::StatusOr<v1::Stats> GetStats();
 
   // For the server's other services.

@@ -19,9 +19,7 @@ absl::StatusOr<std::vector<CompiledKernel>> KernelsWithCode(Client& client,
   if (std::ranges::all_of(program.kernels, [](auto& kernel) { return kernel.code != nullptr; })) {
     return program.kernels;
   }
-  std::vector<std::string> keys;
-  for (const CompiledKernel& kernel : program.kernels) keys.push_back(kernel.key);
-  return client.GetKernels(keys, {.code = true});
+  return client.GetKernelsOf(program, {.code = true});
 }
 
 }  // namespace

@@ -1,15 +1,19 @@
 #include "client/session.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <utility>
 
+#include "absl/debugging/leak_check.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "client/attempt.h"
+#include "client/compile_call.h"
 #include "client/user_names.h"
-#include "grpcpp/channel.h"
 #include "proto/executor.grpc.pb.h"
 #include "tensor/target.h"
 #include "tensor/tensor_chunks.h"
@@ -56,14 +60,13 @@ class ChunkReader {
 
 absl::StatusOr<v1::ListTargetsResponse> ListTargets(Connection& connection, bool cpu_only,
                                                     absl::Duration timeout) {
-  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<grpc::Channel> channel, connection.channel());
-  grpc::ClientContext context;
-  context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
   v1::ListTargetsRequest request;
   request.set_cpu_only(cpu_only);
   v1::ListTargetsResponse response;
-  ABSL_RETURN_IF_ERROR(
-      connection.Explain(v1::Executor::Stub(channel).ListTargets(&context, request, &response)));
+  ABSL_RETURN_IF_ERROR(connection.Retry(
+      {.deadline = absl::Now() + timeout, .may_fall_back = true}, [&](Attempt& attempt) {
+        return attempt.Call(&v1::Executor::Stub::AsyncListTargets, request, &response);
+      }));
   return response;
 }
 
@@ -93,24 +96,50 @@ absl::StatusOr<std::string> ChooseExecutorTarget(Connection& connection, std::st
 
 class Session::Stream {
  public:
-  Stream(const Connection& connection, const std::shared_ptr<grpc::Channel>& channel)
-      : connection_(connection), stub_(channel), call_(stub_.Session(&context_)) {}
+  explicit Stream(const Attempt& attempt)
+      : attempt_(attempt),
+        pending_(&attempt_),
+        call_(v1::Executor::Stub(attempt.channel)
+                  .AsyncSession(pending_.context(), pending_.queue(), this)) {
+    pending_.Await();
+  }
 
   // Waits for the server, so that the session's memory and its place are free on return.
   ~Stream() {
     if (!ending_.ok()) return;
-    call_->WritesDone();
+    attempt_.options.cancelled = nullptr;
+    call_->WritesDone(this);
+    pending_.Await();
     End().IgnoreError();
   }
 
+  // Tells `attempt` how that went. Nothing has run yet, so it is safe to try elsewhere.
+  absl::Status Load(const v1::SessionRequest& request, Attempt& attempt) {
+    absl::Status status = Send(request);
+    if (status.ok()) status = Receive().status();
+    attempt.was_connected = std::exchange(attempt_.was_connected, true);
+    attempt.too_slow_to_connect = attempt_.too_slow_to_connect;
+    attempt.another_may_do = absl::IsResourceExhausted(status);
+    is_loaded_ = status.ok();
+    return status;
+  }
+
+  // Whether this is the child of a fork, to which the stream does not belong.
+  bool is_inherited() const { return process_ != getpid(); }
+
   absl::Status Send(const v1::SessionRequest& request) {
+    if (is_inherited()) {
+      return absl::FailedPreconditionError(
+          "a session belongs to the process that opened it: after a fork, open another");
+    }
     ABSL_RETURN_IF_ERROR(ending_);
-    return call_->Write(request) ? absl::OkStatus() : End();
+    call_->Write(request, this);
+    return pending_.Await() ? absl::OkStatus() : End();
   }
 
   // The response is valid until the next call.
   absl::StatusOr<const v1::SessionResponse*> Receive() {
-    if (!call_->Read(&response_)) return End();
+    if (!Read()) return End();
     if (!response_.has_error()) return &response_;
     return absl::Status(static_cast<absl::StatusCode>(response_.error().code()),
                         response_.error().message());
@@ -134,21 +163,36 @@ class Session::Stream {
     writer_ = {};
   }
 
-  void Cancel() { context_.TryCancel(); }
+  void Cancel() {
+    if (!is_inherited()) pending_.Cancel();
+  }
 
  private:
+  bool Read() {
+    call_->Read(&response_, this);
+    return pending_.Await();
+  }
+
   absl::Status End() {
-    while (call_->Read(&response_)) {
+    while (Read()) {
     }
-    ending_ = connection_.Explain(call_->Finish());
+    grpc::Status status;
+    call_->Finish(&status, this);
+    pending_.Await();
+    ending_ = pending_.Explain(status);
     ending_.Update(absl::UnavailableError("the server ended the session"));
+    if (is_loaded_ && absl::IsUnavailable(ending_)) {
+      ending_ = absl::UnavailableError(absl::StrCat(
+          ending_.message(), "; the session and its tensors are gone; nothing was retried"));
+    }
     return ending_;
   }
 
-  const Connection& connection_;
-  v1::Executor::Stub stub_;
-  grpc::ClientContext context_;
-  std::unique_ptr<grpc::ClientReaderWriter<v1::SessionRequest, v1::SessionResponse>> call_;
+  const pid_t process_ = getpid();
+  Attempt attempt_;
+  PendingCall pending_;
+  std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::SessionRequest, v1::SessionResponse>> call_;
+  bool is_loaded_ = false;
   // OK while the stream is open.
   absl::Status ending_;
   ChunkWriter writer_;
@@ -158,20 +202,31 @@ class Session::Stream {
 
 Session::Session(std::unique_ptr<Stream> stream) : stream_(std::move(stream)) {}
 
-Session::~Session() = default;
+Session::~Session() {
+  if (stream_->is_inherited()) absl::IgnoreLeak(stream_.release());
+}
 
 absl::StatusOr<std::unique_ptr<Session>> Session::Open(Connection& connection,
                                                        const CompiledProgram& program,
                                                        CancelCheck cancelled) {
-  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<grpc::Channel> channel, connection.channel());
-  std::unique_ptr<Session> session(new Session(std::make_unique<Stream>(connection, channel)));
   const UserNames names = UserNamesOf(program);
   v1::SessionRequest request;
   request.mutable_load()->set_key(program.key);
   request.mutable_load()->mutable_input_names()->Add(names.inputs.begin(), names.inputs.end());
   request.mutable_load()->mutable_symbol_names()->Add(names.symbols.begin(), names.symbols.end());
-  ABSL_RETURN_IF_ERROR(session->stream_->Send(request));
-  ABSL_RETURN_IF_ERROR(session->stream_->Receive().status());
+  std::unique_ptr<Stream> stream;
+  const auto load = [&](Attempt& attempt) {
+    stream = std::make_unique<Stream>(attempt);
+    return stream->Load(request, attempt);
+  };
+  ABSL_RETURN_IF_ERROR(connection.Retry(
+      {.cancelled = std::move(cancelled), .may_fall_back = true}, [&](Attempt& attempt) {
+        const absl::Status status = load(attempt);
+        if (!absl::IsNotFound(status) || program.program == nullptr) return status;
+        const absl::Status remade = RequestAgain(attempt, program, {}).status();
+        return remade.ok() ? load(attempt) : remade;
+      }));
+  std::unique_ptr<Session> session(new Session(std::move(stream)));
 
   int input = session->first_weight_ = program.model.user_input_count();
   for (const Weight& weight : program.model.weights) {

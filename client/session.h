@@ -56,6 +56,7 @@ class Session {
     absl::Duration min, median, max;
   };
 
+  // Opening is retried, and compiles the program again if the server lacks it; nothing later is.
   // The connection must outlive the session. `cancelled` serves all its calls, and ends it.
   static absl::StatusOr<std::unique_ptr<Session>> Open(Connection& connection,
                                                        const CompiledProgram& program,

@@ -167,7 +167,7 @@ TEST_F(ToolchainTest, AKilledWorkerOrServerLeavesNothing) {
     fs::remove(root_ / "sleeper");
     TestServer server;
     Process client({kKiln, "compile", WriteFile("g.kiln", kGraph), "--target=ascend910b2",
-                    "--server=" + server.address()});
+                    "--server=" + server.address(), "--connect-timeout=1s"});
     const pid_t sleeper = Sleeper();
     EXPECT_FALSE(fs::is_empty(temporary_));
     kills_server ? void(server.process().Stop(SIGKILL)) : server.SignalChildren(SIGKILL);

@@ -37,3 +37,14 @@ cc_library(
         "@conda//:hiredis",
     ],
 )
+
+cc_library(
+    name = "certificates",
+    srcs = ["certificates.cc"],
+    hdrs = ["certificates.h"],
+    deps = [
+        ":process",
+        "@conda//:absl",
+        "@conda//:crypto",
+    ],
+)

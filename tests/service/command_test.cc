@@ -100,7 +100,7 @@ TEST(CommandTest, AKernelInfoFilesKernelKeepsItsName) {
 TEST(CommandTest, AnAbsentServerIsAClearError) {
   TestServer server;
   server.process().Stop(SIGTERM);
-  const Outcome run = RunKiln({"stats", "--server=" + server.address()});
+  const Outcome run = RunKiln({"stats", "--server=" + server.address(), "--connect-timeout=200ms"});
   EXPECT_EQ(run.exit_code, 1);
   EXPECT_THAT(run.err, HasSubstr("no answer from the server at " + server.address()));
 }

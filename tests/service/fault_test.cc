@@ -119,16 +119,19 @@ TEST(FaultTest, WorkThatNobodyAwaitsStops) {
   EXPECT_EQ(StatsOf(server).plans(), 0);
 }
 
-TEST(FaultTest, AFullQueueRefusesByNameButNotForOneGraphsKernels) {
+TEST(FaultTest, AFullQueuePushesBackButNotForOneGraphsKernels) {
   TestServer server({"--max-queue=1"});
   server.SignalChildren(SIGSTOP);
   auto large = CompileLater(server, 40);
   EXPECT_TRUE(Reaches(server, &v1::Stats::queued_graphs, 1));
-  EXPECT_THAT(Compile(server, 1, 1),
-              FailsWith(absl::StatusCode::kResourceExhausted, HasSubstr("--max-queue=1")));
+  EXPECT_THAT(Compile(server, 1, 1, {.timeout = absl::Seconds(1)}),
+              FailsWith(absl::StatusCode::kDeadlineExceeded, HasSubstr("--max-queue=1")));
+  const int64_t refused = StatsOf(server).refused();
+  auto patient = CompileLater(server, 1, 1);
+  EXPECT_TRUE(Eventually([&] { return StatsOf(server).refused() > refused + 1; }));
   server.SignalChildren(SIGCONT);
   EXPECT_EQ(Count(large.get(), CacheOutcome::kMiss), 40);
-  EXPECT_THAT(Compile(server, 1, 1), IsOk());
+  EXPECT_THAT(patient.get(), IsOk());
 }
 
 TEST(FaultTest, NoWorkerOutlivesItsServer) {
