@@ -113,8 +113,12 @@ cc_library(
 
 cc_test(
     name = "cache_test",
-    srcs = ["cache_test.cc"],
+    srcs = [
+        "cache_test.cc",
+        "format_test.cc",
+    ],
     deps = [
+        ":bundle",
         ":cache",
         ":record",
         "//tests/harness:process",

@@ -27,6 +27,8 @@ constexpr absl::Duration kReconnectInterval = absl::Milliseconds(500);
 constexpr absl::Duration kFolderLockTimeout = absl::Seconds(2);
 constexpr int64_t kPageBytes = 4096;
 constexpr int64_t kMaxLogBytes = 4 << 20;
+// Roughly what a small record, its indices and the eviction that makes room for it add to the log.
+constexpr int64_t kLogBytesPerUpdate = 8 * kPageBytes;
 
 // `used` comes before the record, so that marking a use rewrites only the row's first page.
 constexpr char kSchema[] = R"sql(
@@ -118,7 +120,7 @@ absl::Status Database::OpenForWriting() {
   ABSL_RETURN_IF_ERROR(sqlite_->Execute(
       absl::StrFormat("PRAGMA synchronous = OFF; PRAGMA cell_size_check = ON;"
                       "PRAGMA wal_autocheckpoint = %d; PRAGMA journal_size_limit = %d;",
-                      log_bytes_ / kPageBytes, log_bytes_)));
+                      log_bytes_ / kPageBytes / 2 + 1, log_bytes_)));
   ABSL_ASSIGN_OR_RETURN(const int64_t tables,
                         sqlite_->Integer("SELECT count(*) FROM sqlite_schema"));
   return tables == 0 ? sqlite_->Execute(kSchema) : absl::OkStatus();
@@ -177,6 +179,18 @@ absl::StatusOr<int64_t> Database::Transact(absl::FunctionRef<absl::StatusOr<int6
 }
 
 absl::StatusOr<int64_t> Database::Write(absl::Span<const Update> updates) {
+  // The log is emptied only between transactions, so a long one would take it past its share.
+  const size_t step = std::max<int64_t>(log_bytes_ / kLogBytesPerUpdate, 1);
+  int64_t gone = 0;
+  do {
+    ABSL_ASSIGN_OR_RETURN(const int64_t count, WriteTogether(updates.subspan(0, step)));
+    gone += count;
+    updates.remove_prefix(std::min(step, updates.size()));
+  } while (!updates.empty());
+  return gone;
+}
+
+absl::StatusOr<int64_t> Database::WriteTogether(absl::Span<const Update> updates) {
   return Transact([&]() -> absl::StatusOr<int64_t> {
     const int64_t now = absl::ToUnixMicros(absl::Now());
     int64_t too_large = 0;

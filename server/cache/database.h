@@ -46,7 +46,7 @@ class Database {
   // The programs with this outline that were used last.
   absl::StatusOr<std::vector<Key>> Relatives(std::string_view outline);
 
-  // Applies the updates in one transaction, and evicts down to the capacity. Returns how many went
+  // Applies the updates, and evicts down to the capacity. Returns how many went
   // or did not fit.
   absl::StatusOr<int64_t> Write(absl::Span<const Update> updates);
   // Returns how many there were.
@@ -62,6 +62,7 @@ class Database {
   absl::Status OpenForWriting();
   void Discard();
   absl::StatusOr<int64_t> Transact(absl::FunctionRef<absl::StatusOr<int64_t>()> changes);
+  absl::StatusOr<int64_t> WriteTogether(absl::Span<const Update> updates);
   // False if the record is too large.
   absl::StatusOr<bool> Apply(const Update& update, int64_t now);
   absl::StatusOr<int64_t> Evict();

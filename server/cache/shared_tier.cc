@@ -235,10 +235,12 @@ void SharedTier::AddSurvey(Pipeline& pipeline) {
   last_survey_ = absl::Now();
   const std::string signers = SharedLayout::Signers();
   const auto score = [](absl::Time time) { return absl::StrCat(absl::ToUnixMillis(time)); };
+  if (signers_damaged_) pipeline.Add({"DEL", signers});
   pipeline.Add({"ZREMRANGEBYSCORE", signers, "-inf", score(last_survey_ - kSignerMemory)});
   pipeline.Add({"ZADD", signers, score(last_survey_), layout_.signer_id()});
   pipeline.Add({"PEXPIRE", signers, InMilliseconds(kSignerMemory)});
   pipeline.Add({"ZCARD", signers}, [this](const Reply& count) {
+    signers_damaged_ = count.text.starts_with("WRONGTYPE");
     const int64_t others = std::max<int64_t>(count.integer, 1) - 1;
     LOG_IF(WARNING, others > other_signers_.exchange(others))
         << "other replicas use the shared cache with a different signing key than this one's (id "

@@ -95,6 +95,7 @@ class SharedTier {
   std::vector<std::shared_ptr<ClaimBatch>> batches_;
   absl::Time last_survey_;
   int slow_in_a_row_ = 0;
+  bool signers_damaged_ = false;
 
   // The tasks that waited go on here, so that nothing they do delays the renewal of a lease.
   SerialThread deliveries_;

@@ -119,6 +119,7 @@ class SharedShelf final : public Shelf {
       ABSL_ASSIGN_OR_RETURN(const valkey::Reply page,
                             Ask({"SCAN", cursor, "MATCH", pattern, "COUNT", "128"}));
       cursor = page[0].text;
+      if (cursor.empty()) return At(place_, absl::UnavailableError("it refuses SCAN"));
       std::vector<Key> keys = KeysIn(page[1]);
       std::erase_if(keys, [&](const Key& key) { return !seen.insert(key).second; });
       ABSL_RETURN_IF_ERROR(Visit(keys, visit));
@@ -129,6 +130,7 @@ class SharedShelf final : public Shelf {
   absl::StatusOr<std::vector<Key>> Relatives(std::string_view outline) override {
     ABSL_ASSIGN_OR_RETURN(const valkey::Reply list, Ask({"ZRANGE", layout_.Relatives(outline),
                                                          absl::StrCat(-kMaxRelatives), "-1"}));
+    // A damaged list is an empty one.
     return KeysIn(list);
   }
 
@@ -156,8 +158,7 @@ class SharedShelf final : public Shelf {
     valkey::Pipeline pipeline;
     pipeline.Add(words, [&](const valkey::Reply& reply) { answer = reply; });
     ABSL_RETURN_IF_ERROR(Run(pipeline));
-    if (answer.kind == valkey::Reply::Kind::kList) return answer;
-    return At(place_, absl::UnavailableError(absl::StrCat("it refuses ", words[0])));
+    return answer;
   }
 
   std::vector<Key> KeysIn(const valkey::Reply& list) const {

@@ -6,6 +6,7 @@ cc_test(
         "api_test.cc",
         "command_test.cc",
         "fault_test.cc",
+        "requests.h",
     ],
     data = [
         "//:kiln-server",
@@ -22,6 +23,33 @@ cc_test(
         "//proto:compiler",
         "//tests/harness",
         "@conda//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "cache_test",
+    srcs = [
+        "disk_test.cc",
+        "requests.h",
+        "shared_test.cc",
+        "tools_test.cc",
+    ],
+    data = [
+        "//:kiln-executor",
+        "//:kiln-server",
+        "//:kiln-worker",
+    ],
+    # Much of its time is spent waiting for leases to lapse.
+    shard_count = 2,
+    deps = [
+        "//client:session",
+        "//proto:compiler",
+        "//server/cache",
+        "//tests/harness",
+        "//tests/harness:certificates",
+        "//tests/harness:valkey",
+        "@conda//:gtest_main",
+        "@conda//:json",
     ],
 )
 

@@ -2,47 +2,21 @@
 
 #include <signal.h>
 
-#include <filesystem>
-#include <fstream>
 #include <future>
 
 #include "absl/status/status_matchers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "gmock/gmock.h"
 #include "proto/compiler.pb.h"
 #include "tests/harness/test_server.h"
 #include "tests/service/fails_with.h"
+#include "tests/service/requests.h"
 
 namespace kiln::harness {
 namespace {
 
-namespace fs = std::filesystem;
 using ::absl_testing::IsOk;
 using ::testing::HasSubstr;
-using Result = absl::StatusOr<CompiledProgram>;
-
-Result Compile(TestServer& server, int kernels, int family = 0, CompileOptions options = {}) {
-  return server.client().Compile(ModelOf(ChainOfKernels(kernels, family)), options);
-}
-
-std::future<Result> CompileLater(TestServer& server, int kernels, int family = 0,
-                                 CompileOptions options = {}) {
-  return std::async(std::launch::async,
-                    [=, &server] { return Compile(server, kernels, family, options); });
-}
-
-int Count(const Result& result, CacheOutcome outcome) {
-  return std::ranges::count(result.value().kernels, outcome, &CompiledKernel::cache);
-}
-
-v1::Stats StatsOf(TestServer& server) { return server.client().GetStats().value(); }
-
-bool Reaches(TestServer& server, int64_t (v1::Stats::*counter)() const, int64_t value) {
-  return Eventually([&] { return (StatsOf(server).*counter)() == value; });
-}
-
-std::string NewCacheFlag() { return "--cache-dir=" + NewFolder(); }
 
 TEST(FaultTest, AStampedeCompilesEachKernelOnceWhileHitsAreServed) {
   TestServer server({"--workers=2"});
@@ -175,32 +149,17 @@ TEST(FaultTest, AProgramOutlivesItsKernels) {
 TEST(FaultTest, AnyNumberOfWorkersGivesTheSameBytes) {
   const auto bytes = [](std::string workers) {
     TestServer server({workers});
-    const CompiledProgram compiled = Compile(server, 12, 0, {.parts = {.code = true}}).value();
-    std::string all = compiled.key + compiled.program->SerializeAsString();
-    for (const CompiledKernel& kernel : compiled.kernels) all += kernel.code->SerializeAsString();
-    return all;
+    return BytesOf(Compile(server, 12, 0, {.parts = {.code = true}}));
   };
-  EXPECT_TRUE(bytes("--workers=1") == bytes("--workers=4"));
+  EXPECT_TRUE(bytes("--workers=1") == bytes("--workers=16"));
 }
 
 TEST(FaultTest, TwoBuildsShareAFolderButNoResults) {
   const std::string cache = NewCacheFlag();
   TestServer server({cache});
-  // The same programs, but for the digest that the build put into the server.
-  const fs::path other = NewFolder();
-  for (const auto& entry : fs::directory_iterator(".")) {
-    const fs::path name = entry.path().filename();
-    if (name.string().starts_with("kiln-")) fs::create_symlink(fs::absolute(name), other / name);
-  }
-  fs::copy_file("kiln", other / "kiln");
-  fs::remove(other / "kiln-server");
-  std::ofstream(other / "kiln-server") << absl::StrReplaceAll(
-      ReadFile("kiln-server"), {{StatsOf(server).build_digest(), std::string(64, '0')}});
-  fs::permissions(other / "kiln-server", fs::perms::owner_all);
-
   EXPECT_EQ(Count(Compile(server, 2), CacheOutcome::kMiss), 2);
   EXPECT_TRUE(Eventually([&] { return StatsOf(server).tiers(1).entries() == 3; }));
-  TestServer upgraded({cache}, other / "kiln");
+  TestServer upgraded({cache}, OtherBuildThan(server));
   EXPECT_EQ(Count(Compile(upgraded, 2), CacheOutcome::kMiss), 2);
   TestServer twin({cache});
   EXPECT_EQ(Count(Compile(twin, 2), CacheOutcome::kHit), 2);

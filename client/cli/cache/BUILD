@@ -20,6 +20,7 @@ cc_library(
         "//compiler/ir:outline",
         "//process",
         "//proto:cache",
+        "//proto:compiler",
         "//tensor:tensor_proto",
     ],
 )

@@ -9,8 +9,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "client/attempt.h"
 #include "client/cli/commands.h"
 #include "client/cli/server_options.h"
+#include "proto/compiler.grpc.pb.h"
 
 namespace kiln {
 namespace cache_tools {
@@ -23,8 +25,12 @@ Context::Context(CommandLine& line) {
 
 absl::Status Context::Connect() {
   ABSL_ASSIGN_OR_RETURN(connection, Connection::Open(server));
-  ABSL_ASSIGN_OR_RETURN(channel, connection->channel());
-  return absl::OkStatus();
+  // The tools' own calls are not repeated, so this finds a server that answers.
+  return connection->Retry({}, [&](Attempt& attempt) {
+    channel = attempt.channel;
+    v1::Stats stats;
+    return attempt.Call(&v1::Compiler::Stub::AsyncGetStats, v1::GetStatsRequest(), &stats);
+  });
 }
 
 std::string Counted(int64_t count, std::string_view one, std::string_view many) {

@@ -13,6 +13,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "client/attempt.h"
 #include "client/cli/cache/tools.h"
 #include "compiler/ir/canonical.h"
 #include "compiler/ir/functionalize.h"
@@ -151,12 +152,11 @@ absl::StatusOr<std::string> WhyMissed(const Connection::Options& server, const G
   question.set_flags(options.flags);
 
   ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection, Connection::Open(server));
-  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<grpc::Channel> channel, connection->channel());
-  grpc::ClientContext call;
-  call.set_deadline(absl::ToChronoTime(absl::Now() + std::min(options.timeout, kTimeout)));
+  const absl::Time deadline = absl::Now() + std::min(options.timeout, kTimeout);
   v1::ExplainResponse response;
-  ABSL_RETURN_IF_ERROR(
-      connection->Explain(v1::Cache::Stub(channel).Explain(&call, question, &response)));
+  ABSL_RETURN_IF_ERROR(connection->Retry({deadline}, [&](Attempt& attempt) {
+    return attempt.Call(&v1::Cache::Stub::AsyncExplain, question, &response);
+  }));
   return Account({named, canonical}, response);
 }
 
