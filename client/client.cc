@@ -156,11 +156,12 @@ absl::StatusOr<std::vector<CompiledKernel>> Client::GetKernelsOf(const CompiledP
       });
 }
 
-absl::StatusOr<v1::Stats> Client::GetStats() {
+absl::StatusOr<v1::Stats> Client::GetStats(CancelCheck cancelled) {
   v1::Stats stats;
-  ABSL_RETURN_IF_ERROR(connection_->Retry({absl::Now() + kStatsTimeout}, [&](Attempt& attempt) {
-    return attempt.Call(&v1::Compiler::Stub::AsyncGetStats, v1::GetStatsRequest(), &stats);
-  }));
+  ABSL_RETURN_IF_ERROR(connection_->Retry(
+      {absl::Now() + kStatsTimeout, std::move(cancelled)}, [&](Attempt& attempt) {
+        return attempt.Call(&v1::Compiler::Stub::AsyncGetStats, v1::GetStatsRequest(), &stats);
+      }));
   return stats;
 }
 

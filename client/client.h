@@ -102,7 +102,7 @@ class Client {
   absl::StatusOr<std::vector<CompiledKernel>> GetKernelsOf(const CompiledProgram& program,
                                                            KernelParts parts);
   // Those of one replica.
-  absl::StatusOr<v1::Stats> GetStats();
+  absl::StatusOr<v1::Stats> GetStats(CancelCheck cancelled = nullptr);
 
   // For the server's other services.
   Connection& connection() { return *connection_; }

@@ -59,12 +59,14 @@ class ChunkReader {
 };
 
 absl::StatusOr<v1::ListTargetsResponse> ListTargets(Connection& connection, bool cpu_only,
-                                                    absl::Duration timeout) {
+                                                    absl::Duration timeout,
+                                                    const CancelCheck& cancelled = nullptr) {
   v1::ListTargetsRequest request;
   request.set_cpu_only(cpu_only);
   v1::ListTargetsResponse response;
   ABSL_RETURN_IF_ERROR(connection.Retry(
-      {.deadline = absl::Now() + timeout, .may_fall_back = true}, [&](Attempt& attempt) {
+      {.deadline = absl::Now() + timeout, .cancelled = cancelled, .may_fall_back = true},
+      [&](Attempt& attempt) {
         return attempt.Call(&v1::Executor::Stub::AsyncListTargets, request, &response);
       }));
   return response;
@@ -80,11 +82,12 @@ absl::StatusOr<ExecutorTargets> ListExecutorTargets(Connection& connection) {
 }
 
 absl::StatusOr<std::string> ChooseExecutorTarget(Connection& connection, std::string_view target,
-                                                 absl::Duration timeout) {
+                                                 absl::Duration timeout,
+                                                 const CancelCheck& cancelled) {
   const bool any_cpu = absl::EqualsIgnoreCase(target, "cpu");
   if (!any_cpu) ABSL_RETURN_IF_ERROR(ParseTarget(target).status());
   const bool cpu_only = absl::StartsWithIgnoreCase(target, "cpu");
-  ABSL_ASSIGN_OR_RETURN(const auto response, ListTargets(connection, cpu_only, timeout));
+  ABSL_ASSIGN_OR_RETURN(const auto response, ListTargets(connection, cpu_only, timeout, cancelled));
   for (const std::string& offered : response.targets()) {
     if (any_cpu ? offered.starts_with("cpu") : absl::EqualsIgnoreCase(offered, target))
       return offered;

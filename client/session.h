@@ -31,7 +31,8 @@ absl::StatusOr<ExecutorTargets> ListExecutorTargets(Connection& connection);
 // The exact target to compile for if the server's executor is to run the program: its own CPU for
 // "cpu", and otherwise the one asked for, or an error if the executor does not offer that.
 absl::StatusOr<std::string> ChooseExecutorTarget(Connection& connection, std::string_view target,
-                                                 absl::Duration timeout = absl::InfiniteDuration());
+                                                 absl::Duration timeout = absl::InfiniteDuration(),
+                                                 const CancelCheck& cancelled = nullptr);
 
 // A program on the server's executor, with the inputs that have been uploaded for it. Inputs are
 // numbered as the model's are; the session itself supplies the model's weights.

@@ -148,7 +148,8 @@ absl::StatusOr<Ref> Stats(PyObject* arguments) {
   if (!PyArg_ParseTuple(arguments, "O", &handle)) return PythonError();
   const auto* client = FromHandle<std::shared_ptr<Client>>(handle);
   if (client == nullptr) return PythonError();
-  ABSL_ASSIGN_OR_RETURN(const v1::Stats stats, WithoutGil([&] { return (*client)->GetStats(); }));
+  ABSL_ASSIGN_OR_RETURN(const v1::Stats stats,
+                        WithoutGil([&] { return (*client)->GetStats(Interrupted); }));
   google::protobuf::util::JsonPrintOptions format;
   format.always_print_fields_with_no_presence = true;
   format.preserve_proto_field_names = true;

@@ -3,10 +3,12 @@
 #ifndef KILN_PYTHON_NATIVE_FORKING_H_
 #define KILN_PYTHON_NATIVE_FORKING_H_
 
+#include "absl/status/status.h"
+
 namespace kiln::python {
 
 // Call it once.
-void InstallForkHandlers();
+absl::Status InstallForkHandlers();
 
 // A fork, and the interpreter's exit, wait until no thread is in such a scope. So a child finds no
 // lock taken and no weight half written. Never nest it, nor wait for the GIL inside it.

@@ -27,7 +27,8 @@ absl::StatusOr<Ref> CreateModule() {
   };
   static PyModuleDef module = {PyModuleDef_HEAD_INIT, "kiln._native", nullptr, -1, functions};
   ABSL_RETURN_IF_ERROR(ImportNumpy());
-  [[maybe_unused]] static const bool installed = (InstallForkHandlers(), true);
+  static const absl::Status installed = InstallForkHandlers();
+  ABSL_RETURN_IF_ERROR(installed);
   return Own(PyModule_Create(&module));
 }
 

@@ -198,15 +198,14 @@ absl::StatusOr<Device*> OpenCard(int card) {
 absl::StatusOr<std::unique_ptr<Session>> OpenSession(Client& client, const CompiledProgram& program,
                                                      CompileOptions options) {
   Connection& connection = client.connection();
-  ABSL_ASSIGN_OR_RETURN(options.target,
-                        ChooseExecutorTarget(connection, options.target, options.timeout));
+  ABSL_ASSIGN_OR_RETURN(options.target, ChooseExecutorTarget(connection, options.target,
+                                                             options.timeout, Interrupted));
   if (options.target == program.program->target()) {
-    auto session = Session::Open(connection, program);
-    if (!absl::IsNotFound(session.status())) return session;
+    return Session::Open(connection, program, Interrupted);
   }
   options.parts = {};
   ABSL_ASSIGN_OR_RETURN(const CompiledProgram again, client.Compile(program.model, options));
-  return Session::Open(connection, again);
+  return Session::Open(connection, again, Interrupted);
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ class Placement {
 absl::StatusOr<std::shared_ptr<Placement>> PlaceHere(const CompiledProgram& program, int card);
 
 // `options` are those that the program was compiled with. It is compiled again if "cpu" means
-// another CPU there, or if the server no longer has it.
+// another CPU there.
 absl::StatusOr<std::shared_ptr<Placement>> PlaceOnExecutor(std::shared_ptr<Client> client,
                                                            const CompiledProgram& program,
                                                            CompileOptions options);

@@ -7,6 +7,7 @@ pytest(
         "conftest.py",
         "frameworks_test.py",
         "graphs.py",
+        "process_test.py",
         "run_test.py",
     ],
 )

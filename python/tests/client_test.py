@@ -116,3 +116,25 @@ def test_a_dead_server_costs_only_remote_programs(server):
 def test_the_command_and_the_package_have_one_version():
     assert metadata.version("kiln") == kiln.__version__
     assert kiln.__version__ in subprocess.check_output(["kiln", "--version"], text=True)
+
+
+def test_sends_its_token(server, tmp_path):
+    token = "0123456789abcdef" * 2
+    (tmp_path / "tokens").write_text(f"{token} compile\n")
+    (tmp_path / "token").write_text(f"{token}\r\n")
+    address = server(f"--tokens-file={tmp_path}/tokens").address
+    assert kiln.Client(address, token=token).compile(SCALE).kernels
+    assert kiln.Client(address, token_file=tmp_path / "token").compile(SCALE).kernels
+    with pytest.raises(kiln.Error) as caught:
+        kiln.Client(address).compile(SCALE)
+    assert caught.value.code == "UNAUTHENTICATED"
+
+
+def test_falls_back_on_an_embedded_server(server, capfd):
+    gone = server()
+    gone.process.kill()
+    gone.process.wait()
+    client = kiln.Client(gone.address, fallback="local", connect_timeout=0.2)
+    for _ in range(2):
+        assert client.compile(SCALE).load().run(ONE)["y"] == 2
+    assert capfd.readouterr().err.count(gone.address) == 1
