@@ -23,12 +23,12 @@ RUN groupadd --gid 65532 kiln && useradd --uid 65532 --gid 65532 --create-home k
     install -d -o kiln -g kiln -m 0700 /var/cache/kiln
 COPY --from=bishengir /out/bishengir /opt/bishengir
 COPY --from=build /out/kiln /opt/kiln
-COPY deploy/cann-entrypoint /opt/kiln/cann-entrypoint
+COPY deploy/cann-entrypoint /usr/local/bin/kiln
 USER 65532:65532
 ENV HOME=/home/kiln KILN_CACHE_DIR=/var/cache/kiln
 WORKDIR /home/kiln
 EXPOSE 7420 7421
-ENTRYPOINT ["/opt/kiln/cann-entrypoint"]
+ENTRYPOINT ["/usr/local/bin/kiln"]
 
 FROM scratch
 COPY --from=build /out/base /

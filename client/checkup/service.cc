@@ -79,6 +79,14 @@ void CheckExecutor(Connection& connection, Report report) {
 }
 
 Finding CheckTier(const v1::Stats::Tier& tier) {
+  if (tier.name() == "shared" && tier.connected() == 0) {
+    return {Verdict::kWarning, "its cache", "shared: out of reach, so this replica works alone",
+            "Check the store, its password and its certificate. The server's log has the cause."};
+  }
+  if (tier.other_signing_keys() > 0) {
+    return {Verdict::kWarning, "its cache", "shared: some replicas have another signing key",
+            "They share nothing with this one. Give all the same --signing-key-file."};
+  }
   if (tier.failures() == 0 && tier.damaged() == 0) {
     return {Verdict::kOk, "its cache",
             absl::StrCat(tier.name(), ": ", tier.entries(), " entries, ",

@@ -126,7 +126,6 @@ def test_rules_and_dashboard_arrive_unchanged():
         ("sharedCache.url=valkey:6379", "must be redis://"),
         ("sharedCache.url=redis://kiln:hunter2@valkey:6379", "passwordSecret"),
         ("tls.existingSecret=mine", "tls.ca"),
-        ("auth.existingSecret=mine,monitoring.serviceMonitor=true", "monitoring.existingSecret"),
     ],
 )
 def test_mistakes_are_refused(values, complaint):

@@ -74,7 +74,7 @@ def test_replicas_serve_the_example_job_and_share_a_cache(cluster, image, tmp_pa
         assert "0 failed" in rank.run("kiln", "doctor")
         with pytest.raises(CommandError, match="execute"):
             rank.run("kiln", "run", GRAPH, "--random-inputs")
-        assert "kiln_" in scrape(service)
+        assert "kiln_shared_store_up 1" in scrape(service)
 
         first.terminate()
         assert first.wait() == 0
@@ -99,10 +99,8 @@ def check_valkey(namespace):
 
 
 def scrape(namespace):
-    """With what the ServiceMonitor gives Prometheus."""
-    monitor = secret_data(namespace.get("secret", "kiln-monitor"))
-    headers = {"Authorization": f"Bearer {monitor['token']}"}
-    request = urllib.request.Request("https://127.0.0.1:7421/metrics", headers=headers)
-    tls = ssl.create_default_context(cadata=monitor["ca.crt"])
-    with urllib.request.urlopen(request, context=tls) as response:
+    """With the authority that the ServiceMonitor gives Prometheus."""
+    ca = secret_data(namespace.get("secret", "kiln-client"))["ca.crt"]
+    tls = ssl.create_default_context(cadata=ca)
+    with urllib.request.urlopen("https://127.0.0.1:7421/metrics", context=tls) as response:
         return response.read().decode()

@@ -10,7 +10,7 @@ What the user supplies is left empty.
 {{- $made := dict "tls" dict "valkeyTls" dict }}
 
 {{- if not $values.auth.existingSecret }}
-{{- range list "client" "admin" "monitor" }}
+{{- range list "client" "admin" }}
 {{- $_ := set $made . (include "kiln.keptOrRandom" (list $ . "token")) }}
 {{- end }}
 {{- end }}

@@ -56,10 +56,10 @@ labels:
 
 {{/* The store's port. The schema would print a password that it refused, so the check is here. */}}
 {{- define "kiln.sharedCachePort" -}}
-{{- $url := .Values.sharedCache.url | default "redis://bundled:6379" -}}
-{{- $form := `^rediss?://([^:@/\s]+@)?(\[[0-9A-Fa-f:]+\]|[^:@/\s]+):([0-9]+)(/[0-9]+)?$` -}}
+{{- $url := .Values.sharedCache.url | default "redis://bundled" -}}
+{{- $form := `^rediss?://([^:@/\s]+@)?(\[[0-9A-Fa-f:]+\]|[^:@/\s]+)(?::([0-9]+))?(/[0-9]+)?$` -}}
 {{- if not (regexMatch $form $url) -}}
-{{- fail "sharedCache.url must be redis://[USER@]HOST:PORT[/DB] or rediss://..., and its password belongs in sharedCache.passwordSecret" -}}
+{{- fail "sharedCache.url must be redis://[USER@]HOST[:PORT][/DB] or rediss://..., and its password belongs in sharedCache.passwordSecret" -}}
 {{- end -}}
-{{ regexReplaceAll $form $url "${3}" }}
+{{ regexReplaceAll $form $url "${3}" | default 6379 }}
 {{- end }}

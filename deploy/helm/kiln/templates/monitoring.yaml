@@ -2,10 +2,6 @@
 {{- $metadata := include "kiln.metadata" (list . "compile") | fromYaml }}
 {{- $metadata = merge $metadata (dict "labels" $monitoring.labels) }}
 {{- if $monitoring.serviceMonitor }}
-{{- if and .Values.auth.existingSecret (not $monitoring.existingSecret) }}
-{{- fail "with auth.existingSecret, Prometheus needs a token of yours: set monitoring.existingSecret" }}
-{{- end }}
-{{- $secret := include "kiln.secretName" (list . $monitoring.existingSecret "monitor") }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
@@ -20,12 +16,10 @@ spec:
     - port: https
       scheme: https
       interval: {{ $monitoring.interval }}
-      authorization:
-        credentials: { name: {{ $secret }}, key: token }
       tlsConfig:
         serverName: {{ include "kiln.host" (list . "compile") }}
         ca:
-          secret: { name: {{ $secret }}, key: ca.crt }
+          secret: { name: {{ include "kiln.secretName" (list . "" "client") }}, key: ca.crt }
 {{- end }}
 {{- if $monitoring.prometheusRule }}
 ---

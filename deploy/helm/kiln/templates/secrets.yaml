@@ -27,11 +27,9 @@
 
 {{- if not .Values.auth.existingSecret }}
 {{- $roles := ternary "compile,execute" "compile" (or $pool .Values.auth.ranksMayExecute) }}
-{{- $tokens := printf "%s %s ranks\n%s compile,execute,admin admin\n%s compile monitor\n" $made.client $roles $made.admin $made.monitor }}
+{{- $tokens := printf "%s %s ranks\n%s compile,execute,admin admin\n" $made.client $roles $made.admin }}
 {{- include "kiln.secret" (dict "root" . "suffix" "tokens" "data" (dict "tokens" $tokens)) }}
-{{- range list "admin" "monitor" }}
-{{- include "kiln.secret" (dict "root" $ "suffix" . "data" (dict "token" (get $made .) "ca.crt" $ca)) }}
-{{- end }}
+{{- include "kiln.secret" (dict "root" . "suffix" "admin" "data" (dict "token" $made.admin "ca.crt" $ca)) }}
 {{- end }}
 
 {{- /* All that a rank needs, and no more. */}}

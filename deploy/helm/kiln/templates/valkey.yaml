@@ -39,7 +39,7 @@ spec:
               password=$(sed "s/^$(printf '\357\273\277')//; s/^[[:space:]]*//; s/[[:space:]]*$//; /^$/d" /etc/valkey/password)
               hash=$(printf %s "$password" | sha256sum | cut -c1-64)
               exec valkey-server - <<EOF
-              user default on #$hash ~* &* +@all -@admin
+              user default on #$hash ~kiln:* &kiln:* +@all -@dangerous +info
               port 0
               tls-port 6379
               tls-cert-file /etc/valkey/tls.crt
