@@ -16,10 +16,20 @@ namespace kiln::info {
 
 // Each option that some of MindSpore's ops or releases call by another name.
 inline constexpr std::pair<std::string_view, std::string_view> kOtherNames[] = {
-    {"axis", "dim"},       {"keep_dims", "keepdim"},        {"format", "data_format"},
-    {"multiples", "dims"}, {"perm", "input_perm"},          {"depth", "num_classes"},
-    {"epsilon", "eps"},    {"transpose_a", "transpose_x1"}, {"transpose_b", "transpose_x2"},
-    {"group", "groups"},   {"transpose_a", "adj_x1"},       {"transpose_b", "adj_x2"},
+    {"axis", "dim"},
+    {"keep_dims", "keepdim"},
+    {"format", "data_format"},
+    {"multiples", "dims"},
+    {"perm", "input_perm"},
+    {"depth", "num_classes"},
+    {"epsilon", "eps"},
+    {"transpose_a", "transpose_x1"},
+    {"transpose_b", "transpose_x2"},
+    {"group", "groups"},
+    {"transpose_a", "adj_x1"},
+    {"transpose_b", "adj_x2"},
+    {"axis", "dimension"},
+    {"beta", "sigma"},
 };
 
 // Recent releases pass some options as the numbers of an enumeration.

@@ -27,6 +27,12 @@ Item ReadClamp(Call& call) {
   return call.Add(call.target(), x, {{"has_min", has_min}, {"has_max", has_max}});
 }
 
+// Older releases write it into the gradients of real functions too.
+Item ReadConjugate(Call& call) {
+  if (call.x(0).dtype() == DType::kComplex64) return call.b().Fail("its operand must be real");
+  return call.Add("Identity", {call.x(0)});
+}
+
 Item ReadSecond(Call& call) {
   call.Take("non_blocking");
   return call.x(1);
@@ -153,6 +159,7 @@ std::vector<Rule> MathRules() {
       {"NeScalar", "", ReadTableOp, "NotEqual"},
       {"GreaterEqualScalar", "", ReadTableOp, "GreaterEqual"},
       {"SelectV2", "", ReadTableOp, "Select"},
+      {"Conj", "", ReadConjugate},
       {"Round", "_ decimals"},
       {"ClampScalar", "", ReadClamp},
       {"ClampTensor", "", ReadClamp},
