@@ -17,7 +17,9 @@ NETWORKS = {
     "llama": lambda: hf.LlamaForCausalLM(
         hf.LlamaConfig(intermediate_size=48, num_key_value_heads=2, **TEXT)
     ),
-    "t5": lambda: hf.T5EncoderModel(hf.T5Config(d_kv=8, d_ff=48, **TEXT)),
+    "t5": lambda: hf.T5EncoderModel(
+        hf.T5Config(d_kv=8, d_ff=48, attn_implementation="eager", **TEXT)
+    ),
 }
 
 

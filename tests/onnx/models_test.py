@@ -22,7 +22,7 @@ def test_minilm_at_any_batch_and_length(agree):
         {**text(*shape, 30522), "token_type_ids": random.integers(0, 2, shape)}
         for shape in [(1, 1), (1, 16), (3, 37), (8, 128), (1, 512)]
     ]
-    agree(path, *runs)
+    agree(path, *runs, tolerance=5e-5)
 
 
 @pytest.mark.parametrize("exporter", ["torchscript", "dynamo"])

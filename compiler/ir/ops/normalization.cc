@@ -151,7 +151,8 @@ absl::StatusOr<Value> GroupNormalization(Builder& b, Operands x, const Attribute
   if (given.size() != 1 || given[0] == 0) return Invalid("groups must be one size above zero");
   for (const int i : {1, 2}) ABSL_RETURN_IF_ERROR(CheckSameShape(b, x[i].shape(), {shape[1]}));
   ABSL_ASSIGN_OR_RETURN(const auto wide, Widened(x));
-  const Dim groups = given[0], members = FloorDiv(shape[1], groups);
+  const Dim& groups = given[0];
+  const Dim members = FloorDiv(shape[1], groups);
   b.RequireEqual(groups * members, shape[1]);
   const Dim cells = ElementsAlong(x[0], AxisRange(2, x[0].rank()));
   const auto [mean, centred, variance] =
