@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
-#include <climits>
 #include <utility>
 #include <vector>
 
@@ -19,6 +18,7 @@
 #include "grpc/event_engine/event_engine.h"
 #include "grpc/grpc.h"
 #include "grpcpp/channel.h"
+#include "grpcpp/client_context.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/create_channel_posix.h"
 #include "grpcpp/security/credentials.h"
@@ -33,6 +33,7 @@ using Headers = std::vector<std::pair<std::string, std::string>>;
 
 constexpr absl::Duration kPingInterval = absl::Seconds(2);
 constexpr absl::Duration kMinPingTimeout = absl::Seconds(5);
+constexpr absl::Duration kMaxPingTimeout = absl::Seconds(30);
 constexpr absl::Duration kEmbeddedStopTime = absl::Seconds(10);
 constexpr int kMaxLabelBytes = 128;
 
@@ -80,7 +81,7 @@ grpc::ChannelArguments SharedArguments() {
 grpc::ChannelArguments RemoteArguments(const Connection::Options& options) {
   grpc::ChannelArguments arguments = SharedArguments();
   const auto set = [&](const char* name, absl::Duration time) {
-    arguments.SetInt(name, std::min<int64_t>(absl::ToInt64Milliseconds(time), INT_MAX));
+    arguments.SetInt(name, static_cast<int>(absl::ToInt64Milliseconds(time)));
   };
   // A server is in the cluster or on this machine, and $http_proxy is for the way out.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
@@ -92,7 +93,8 @@ grpc::ChannelArguments RemoteArguments(const Connection::Options& options) {
   // The Connection retries, since it knows the other replicas and what is safe to repeat.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   // A compile may take long, so only pings tell a busy server from one that froze or vanished.
-  const absl::Duration ping_timeout = std::max(kMinPingTimeout, options.connect_timeout / 2);
+  const absl::Duration ping_timeout =
+      std::clamp(options.connect_timeout / 2, kMinPingTimeout, kMaxPingTimeout);
   set(GRPC_ARG_KEEPALIVE_TIME_MS, kPingInterval);
   set(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, ping_timeout);
   set("grpc.http2.ping_timeout_ms", ping_timeout);

@@ -10,6 +10,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "client/local_program.h"
 #include "tests/clients/fixtures.h"
