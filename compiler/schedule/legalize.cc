@@ -24,7 +24,13 @@ class HalfWidener {
   explicit HalfWidener(bool library_takes_halves) : library_takes_halves_(library_takes_halves) {}
 
   Value operator()(Builder& builder, const Node& node, Values operands) {
-    if (library_takes_halves_ && IsLibraryCall(node.op)) return builder.Copy(node, operands);
+    const bool are_exact =
+        std::ranges::none_of(operands, [&](Value x) { return unrounded_.contains(x.id); });
+    // CPUs that have instructions for it multiply bfloat16 twice as fast.
+    const bool is_bfloat16_product = node.op == Op::kMatMul && node.dtype() == DType::kBfloat16;
+    if ((library_takes_halves_ && IsLibraryCall(node.op)) || (is_bfloat16_product && are_exact)) {
+      return builder.Copy(node, operands);
+    }
     std::vector<Value> wide;
     for (Value operand : operands) wide.push_back(Wide(operand));
     if (node.op == Op::kCast) return Cast(wide[0], node.dtype());
@@ -33,7 +39,7 @@ class HalfWidener {
     const bool moves_exact_data =
         (node.op == Op::kConstant || node.op == Op::kConcat || node.op == Op::kGather ||
          (node.op == Op::kScatter && node.attributes.Text("reduction") == "overwrite")) &&
-        std::ranges::none_of(operands, [&](Value x) { return unrounded_.contains(x.id); });
+        are_exact;
     if (moves_exact_data) return builder.Copy(node, operands);
 
     const Value twin = builder.Copy(node, wide);

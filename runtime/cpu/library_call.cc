@@ -21,11 +21,15 @@ class StridedCopy {
       : sizes_(to.sizes),
         from_strides_(from.strides),
         to_strides_(to.strides),
+        is_half_(IsHalf(to.dtype)),
         shares_(Rows(), Rows() * sizes_.back()) {}
 
-  void operator()(const float* from, float* to) const {
+  void operator()(const void* from, void* to) const {
     shares_.Run([&](int, int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) CopyRow(row, from, to);
+      for (int64_t row = begin; row < end; ++row) {
+        is_half_ ? CopyRow(row, static_cast<const uint16_t*>(from), static_cast<uint16_t*>(to))
+                 : CopyRow(row, static_cast<const float*>(from), static_cast<float*>(to));
+      }
     });
   }
 
@@ -34,7 +38,8 @@ class StridedCopy {
     return std::accumulate(sizes_.begin(), sizes_.end() - 1, int64_t{1}, std::multiplies());
   }
 
-  void CopyRow(int64_t row, const float* from, float* to) const {
+  template <typename Element>
+  void CopyRow(int64_t row, const Element* from, Element* to) const {
     for (int axis = sizes_.size() - 2; axis >= 0; row /= sizes_[axis--]) {
       from += row % sizes_[axis] * from_strides_[axis];
       to += row % sizes_[axis] * to_strides_[axis];
@@ -45,6 +50,7 @@ class StridedCopy {
   }
 
   std::vector<int64_t> sizes_, from_strides_, to_strides_;
+  bool is_half_;
   WorkShares shares_;
 };
 
@@ -107,6 +113,10 @@ bool Window::is_nested() const {
   return true;
 }
 
+dnnl::memory::data_type Window::library_type() const {
+  return dtype == DType::kBfloat16 ? dnnl::memory::data_type::bf16 : dnnl::memory::data_type::f32;
+}
+
 dnnl::memory::desc Window::Describe() const {
   // A dimension of one element may come with any stride. oneDNN recognises layouts by their
   // strides, so give it the one that it would have in a dense tensor.
@@ -116,7 +126,7 @@ dnnl::memory::desc Window::Describe() const {
     if (sizes[i] == 1) usual[i] = extent;
     extent = std::max(extent, usual[i] * sizes[i]);
   }
-  return {sizes, dnnl::memory::data_type::f32, usual};
+  return {sizes, library_type(), usual};
 }
 
 bool Window::IsIn(const dnnl::memory::desc& layout) const {
@@ -147,10 +157,11 @@ Location LibraryCall::Reserve(int64_t bytes) {
   return {.byte_offset = std::exchange(scratch_bytes_, scratch_bytes_ + AlignUp(bytes))};
 }
 
-Window LibraryCall::ReserveDense(const std::vector<int64_t>& sizes) {
-  const TensorType type{DType::kFloat32, {sizes.begin(), sizes.end()}};
+Window LibraryCall::ReserveDense(const std::vector<int64_t>& sizes, DType dtype) {
+  const TensorType type{dtype, {sizes.begin(), sizes.end()}};
   const Dim bytes = type.bytes();
-  Window window{Reserve(bytes.is_valid() ? bytes.constant() : kMaxBufferBytes + 1), sizes};
+  Window window{
+      Reserve(bytes.is_valid() ? bytes.constant() : kMaxBufferBytes + 1), sizes, {}, dtype};
   for (const Dim& stride : DenseStrides(type.shape)) window.strides.push_back(stride.constant());
   return window;
 }
@@ -163,8 +174,8 @@ void LibraryCall::AddCopy(const Window& from, const Window& to) {
 void LibraryCall::AddZeroFill(const Window& to) {
   const Window repeated{.strides = std::vector<int64_t>(to.sizes.size(), 0)};
   actions_.push_back([copy = StridedCopy(repeated, to), to = to.start](Addresses at) {
-    constexpr float kZero = 0;
-    copy(&kZero, at[to]);
+    alignas(float) constexpr std::byte kZero[sizeof(float)] = {};
+    copy(kZero, at[to]);
   });
 }
 
@@ -210,9 +221,9 @@ absl::Status LibraryCall::Run(void* const* buffers, std::byte* scratch) const tr
   return ToStatus(error);
 }
 
-float* LibraryCall::Addresses::operator[](Location location) const {
+void* LibraryCall::Addresses::operator[](Location location) const {
   void* base = location.buffer == Location::kScratch ? scratch : buffers[location.buffer];
-  return reinterpret_cast<float*>(static_cast<std::byte*>(base) + location.byte_offset);
+  return static_cast<std::byte*>(base) + location.byte_offset;
 }
 
 absl::Status ToStatus(const std::exception& library_error) {

@@ -24,17 +24,20 @@ struct Location {
   }
 };
 
-// A v1::View of float32 elements with its sizes fixed.
+// A v1::View with its sizes fixed.
 struct Window {
   Location start;
   std::vector<int64_t> sizes;
   std::vector<int64_t> strides;
+  DType dtype = DType::kFloat32;
 
   bool empty() const;
   // The product of the sizes from that axis on.
   double SizeFrom(int axis) const;
   // Whether every stride is positive and no two elements share an address, as oneDNN requires.
   bool is_nested() const;
+  // For float32 and bfloat16.
+  dnnl::memory::data_type library_type() const;
   // Requires is_nested().
   dnnl::memory::desc Describe() const;
   // Whether each element is where `layout`, of the same sizes, would have it.
@@ -60,9 +63,9 @@ class LibraryCall final : public PreparedStep {
 
   Location Reserve(int64_t bytes);
   // Dense scratch memory of these sizes.
-  Window ReserveDense(const std::vector<int64_t>& sizes);
+  Window ReserveDense(const std::vector<int64_t>& sizes, DType dtype = DType::kFloat32);
 
-  // For any strides at all. The windows have the same sizes and are not empty.
+  // For any strides at all. The windows have the same sizes and type, and are not empty.
   void AddCopy(const Window& from, const Window& to);
   void AddZeroFill(const Window& to);
   void AddReorder(const Argument& from, const Argument& to);
@@ -79,7 +82,7 @@ class LibraryCall final : public PreparedStep {
     void* const* buffers;
     std::byte* scratch;
 
-    float* operator[](Location location) const;
+    void* operator[](Location location) const;
   };
 
   int threads_;

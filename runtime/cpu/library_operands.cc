@@ -15,7 +15,8 @@ using Layout = dnnl::memory::desc;
 Window View::Evaluate(SizeEvaluator& sizes) const {
   return {{buffer, sizes.Value(offset * ByteSize(type.dtype))},
           sizes.Sizes(type.shape),
-          sizes.Values(strides)};
+          sizes.Values(strides),
+          type.dtype};
 }
 
 View ReadView(const v1::View& view, int rank, int buffer_count, SizeParser& parser, DType dtype) {
@@ -69,11 +70,11 @@ Layout ImageLayout(const Window& image, bool channels_last) {
 }
 
 Layout AnyLayout(const Window& window) {
-  return {window.sizes, dnnl::memory::data_type::f32, dnnl::memory::format_tag::any};
+  return {window.sizes, window.library_type(), dnnl::memory::format_tag::any};
 }
 
 Window DenseCopy(const Window& operand, LibraryCall& call) {
-  Window dense = call.ReserveDense(operand.sizes);
+  Window dense = call.ReserveDense(operand.sizes, operand.dtype);
   call.AddCopy(operand, dense);
   return dense;
 }

@@ -108,12 +108,13 @@ void Add(const MatMul& matmul, const Product& product, LibraryCall& call) {
 bool AddWithPackedWeight(const Product& product, LibraryCall& call) {
   if (!product.may_pack || RowAxis(product.result) > 0) return false;
   const int64_t depth = product.right.sizes[0], columns = product.right.sizes[1];
-  const MatMul typical = Describe({.left = {{}, {kTypicalRows, depth}, {depth, 1}},
-                                   .result = {{}, {kTypicalRows, columns}, {columns, 1}}},
+  const DType dtype = product.right.dtype;
+  const MatMul typical = Describe({.left = {{}, {kTypicalRows, depth}, {depth, 1}, dtype},
+                                   .result = {{}, {kTypicalRows, columns}, {columns, 1}, dtype}},
                                   AnyLayout(product.right));
   // A narrow weight would be mostly padding.
   if (!IsFast(typical) ||
-      typical.weights_desc().get_size() > 2 * sizeof(float) * product.right.SizeFrom(0)) {
+      typical.weights_desc().get_size() > 2 * ByteSize(dtype) * product.right.SizeFrom(0)) {
     return false;
   }
   const MatMul matmul = Describe(product, typical.weights_desc());
@@ -138,8 +139,9 @@ Product PartOf(Product product, int64_t begin, int64_t depth) {
 bool AddIfFast(const Product& product, LibraryCall& call) {
   if (AddWithPackedWeight(product, call)) return true;
   const int64_t depth = product.left.sizes.back();
-  const bool cuts = depth > kMaxUncutDepth && product.result.sizes.back() >= 64 &&
-                    HoldsMatrices(product.left, false) && HoldsMatrices(product.right, false);
+  const bool cuts = product.result.dtype == DType::kFloat32 && depth > kMaxUncutDepth &&
+                    product.result.sizes.back() >= 64 && HoldsMatrices(product.left, false) &&
+                    HoldsMatrices(product.right, false);
   const int64_t step = cuts ? std::max(kCutDepth, depth / 128) : depth;
   for (int64_t begin = 0; begin < depth; begin += step) {
     const Product part = PartOf(product, begin, std::min(step, depth - begin));
@@ -163,9 +165,9 @@ void BuildFlatMatMul(Product product, LibraryCall& call) {
   }
   const auto flatten = [&](const Window& dense) -> Window {
     const int64_t rows = dense.sizes[batch_rank], columns = dense.sizes.back();
-    return {dense.start, {batch, rows, columns}, {rows * columns, columns, 1}};
+    return {dense.start, {batch, rows, columns}, {rows * columns, columns, 1}, dense.dtype};
   };
-  const Window dense_result = call.ReserveDense(result.sizes);
+  const Window dense_result = call.ReserveDense(result.sizes, result.dtype);
   const Product flat{flatten(DenseCopy(product.left, call)),
                      flatten(DenseCopy(product.right, call)), flatten(dense_result),
                      product.epilogue};
@@ -173,9 +175,7 @@ void BuildFlatMatMul(Product product, LibraryCall& call) {
   call.AddCopy(dense_result, result);
 }
 
-void BuildMatMul(Product product, LibraryCall& call) {
-  MakeResultRowMajor(product);
-  SimplifyBatches(product);
+void BuildInOneType(const Product& product, LibraryCall& call) {
   const auto& [left, right, result, epilogue, may_pack] = product;
   for (const bool keep_strides : {true, false}) {
     if (result.sizes.size() > DNNL_MAX_NDIMS) break;
@@ -185,7 +185,8 @@ void BuildMatMul(Product product, LibraryCall& call) {
     const Product placed{
         keep_strides && HoldsMatrices(left, true) ? left : DenseCopy(left, attempt),
         keeps_right ? right : DenseCopy(right, attempt),
-        in_place ? result : attempt.ReserveDense(result.sizes), epilogue, may_pack && keeps_right};
+        in_place ? result : attempt.ReserveDense(result.sizes, result.dtype), epilogue,
+        may_pack && keeps_right};
     if (!AddIfFast(placed, attempt)) continue;
     if (!in_place) attempt.AddCopy(placed.result, result);
     call = std::move(attempt);
@@ -194,13 +195,39 @@ void BuildMatMul(Product product, LibraryCall& call) {
   BuildFlatMatMul(product, call);
 }
 
+bool CpuMultipliesBfloat16() {
+  const auto needed = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
+}
+
+void BuildMatMul(Product product, LibraryCall& call) {
+  MakeResultRowMajor(product);
+  SimplifyBatches(product);
+  if (product.result.dtype == DType::kFloat32 || CpuMultipliesBfloat16()) {
+    return BuildInOneType(product, call);
+  }
+  const auto convert = [&](const Window& from, const Window& to) {
+    call.AddReorder({DNNL_ARG_FROM, from.Describe(), from.start},
+                    {DNNL_ARG_TO, to.Describe(), to.start});
+  };
+  const Product wide{call.ReserveDense(product.left.sizes), call.ReserveDense(product.right.sizes),
+                     call.ReserveDense(product.result.sizes)};
+  convert(product.left, wide.left);
+  convert(product.right, wide.right);
+  BuildInOneType(wide, call);
+  convert(wide.result, product.result);
+}
+
 }  // namespace
 
 LoadedStep LoadMatMul(const v1::MatMulStep& step, int buffer_count, SizeParser& parser,
                       const TensorType* weight) {
   const int rank = step.result().strides_size();
+  const DType dtype = step.result().type().dtype() == v1::BFLOAT16 && !step.has_epilogue()
+                          ? DType::kBfloat16
+                          : DType::kFloat32;
   const auto read = [&](const v1::View& view) {
-    return ReadView(view, rank, buffer_count, parser);
+    return ReadView(view, rank, buffer_count, parser, dtype);
   };
   parser.Require(!step.epilogue().has_residual(), "a MatMul cannot add a residual");
   return LoadProduct({read(step.left()), read(step.right()), read(step.result())},

@@ -27,6 +27,17 @@ cc_library(
     deps = ["//compiler/ir"],
 )
 
+# oneDNN takes other paths on CPUs with fewer instructions.
+[sh_test(
+    name = "library_test_" + isa,
+    srcs = [":conformance_test"],
+    args = ["--gtest_filter=LibraryTest.*"],
+    env = {"ONEDNN_MAX_CPU_ISA": isa},
+) for isa in [
+    "avx2",
+    "sse41",
+]]
+
 cc_test(
     name = "conformance_test",
     srcs = [

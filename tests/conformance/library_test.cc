@@ -66,6 +66,15 @@ TEST(LibraryTest, MatMulTakesItsBiasAndRelu) {
               1, {0, 2, 2500});
 }
 
+TEST(LibraryTest, MatMulTakesBfloat16AsItIs) {
+  ExpectRight(R"(graph g(x: bfloat16[n,7,70], w: bfloat16[130,70]) {
+    return MatMul(x, w, transpose_b=true) })",
+              1);
+  ExpectRight(R"(graph g(x: bfloat16[2,n,3], w: bfloat16[2,n,5]) {
+    return MatMul(x, w, transpose_a=true) })",
+              1, {0, 1, 3000});
+}
+
 TEST(LibraryTest, WhatIsNoEpilogueRunsAfterIt) {
   ExpectRight(R"(graph g(x: float32[8,8], w: float32[8,8], b: float32[8,1]) {
     return Add(MatMul(x, w), b) })",
