@@ -132,7 +132,7 @@ std::string SigningKey::Sign(std::string_view purpose,
     CHECK(HMAC_Update(hmac.get(), reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()));
   };
   add(purpose);
-  add({"", 1});
+  add(std::string(1, '\0'));
   std::ranges::for_each(parts, add);
   std::string signature(kSignatureBytes, '\0');
   CHECK(HMAC_Final(hmac.get(), reinterpret_cast<uint8_t*>(signature.data()), nullptr));
