@@ -68,7 +68,7 @@ def main(kiln: str, gib: str = "10") -> None:
         for _ in range(ROUNDS):
             drop_from_memory(database)
             start = time.perf_counter()
-            with ready_server(kiln, f"--cache-size={gib}GiB") as address:
+            with ready_server(kiln, f"--cache-size={gib}GiB", "--log-requests=none") as address:
                 ready.append(time.perf_counter() - start)
                 if b'"hit"' not in subprocess.check_output([*request, f"--server={address}"]):
                     raise SystemExit("the cached kernel was lost")

@@ -5,6 +5,7 @@ cc_test(
     srcs = [
         "api_test.cc",
         "command_test.cc",
+        "doctor_test.cc",
         "fault_test.cc",
         "requests.h",
     ],
@@ -22,6 +23,7 @@ cc_test(
         "//compiler/ir:graph_proto",
         "//proto:compiler",
         "//tests/harness",
+        "//tests/harness:valkey",
         "@conda//:gtest_main",
     ],
 )
