@@ -10,6 +10,7 @@
 #include "absl/log/check.h"
 #include "compiler/passes/buckets.h"
 #include "compiler/passes/cost.h"
+#include "compiler/passes/updates.h"
 
 namespace kiln {
 namespace {
@@ -30,6 +31,7 @@ class Scheduler {
       const int writer = buffers_[input].updater = writers[value];
       if (writer >= 0) tasks_[writer].growth -= Bytes(value);
     }
+    if (!list.updates.empty()) FindLateUpdaters(writers);
     for (const Read& read : reads_) {
       Buffer& buffer = buffers_[read.buffer];
       buffer.updater_reads |= buffer.updater == read.launch;
@@ -52,6 +54,9 @@ class Scheduler {
       ready_.pop();
       if (std::exchange(tasks_[launch].done, true)) continue;
       order.push_back(launch);
+      if (tasks_[launch].may_fail && --pending_failures_ == 0) {
+        for (int i = 0; i < list_.size(); ++i) Offer(i);
+      }
       for (int read : reads_of_launch[launch]) FinishRead(reads_[read]);
       for (BufferId output : list_.launches[launch].outputs) {
         for (int read : reads_of_buffer[output]) {
@@ -70,6 +75,9 @@ class Scheduler {
     int hazards = 0;
     // How much more memory is in use once it has run.
     double growth = 0;
+    bool may_fail = false;
+    // It waits for the launches that may fail, so as to write its updates in place.
+    bool is_late_updater = false;
     bool done = false;
   };
   struct Buffer {
@@ -88,6 +96,20 @@ class Scheduler {
   };
 
   double Bytes(BufferId id) const { return EstimateBytes(list_.buffers[id].type); }
+
+  void FindLateUpdaters(const std::vector<int>& writers) {
+    for (int i = 0; i < list_.size(); ++i) {
+      tasks_[i].may_fail = MayFail(list_.launches[i]);
+      pending_failures_ += tasks_[i].may_fail;
+    }
+    for (const LaunchList::Update& update : list_.updates) {
+      const int writer = writers[update.value];
+      if (writer >= 0) tasks_[writer].is_late_updater = !tasks_[writer].may_fail;
+    }
+    for (const Read& read : reads_) {
+      if (writers[read.buffer] >= 0) tasks_[writers[read.buffer]].is_late_updater = false;
+    }
+  }
 
   void AddRead(int launch, BufferId id, bool is_result) {
     Buffer& buffer = buffers_[id];
@@ -120,8 +142,8 @@ class Scheduler {
   // A launch only ever becomes more attractive, so its stale entries do no harm.
   void Offer(int launch) {
     const Task& task = tasks_[launch];
-    if (task.missing_inputs == 0 && !task.done)
-      ready_.emplace(task.hazards > 0, task.growth > 0, launch);
+    const bool waits = task.hazards > 0 || (task.is_late_updater && pending_failures_ > 0);
+    if (task.missing_inputs == 0 && !task.done) ready_.emplace(waits, task.growth > 0, launch);
   }
 
   using Priority = std::tuple<bool, bool, int>;
@@ -130,6 +152,8 @@ class Scheduler {
   std::vector<Task> tasks_;
   std::vector<Buffer> buffers_;
   std::vector<Read> reads_;
+  // The launches that may fail and have yet to run.
+  int pending_failures_ = 0;
   std::priority_queue<Priority, std::vector<Priority>, std::greater<>> ready_;
 };
 

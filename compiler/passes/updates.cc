@@ -121,7 +121,26 @@ std::vector<int> CountUses(const LaunchList& list) {
   return uses;
 }
 
+bool Contains(const Launch& launch, Op op) {
+  return std::ranges::count(launch.body.nodes, op, &Node::op) > 0;
+}
+
+// How many launches must succeed before an input is overwritten, so that a bad label or token does
+// not leave a training step half taken. On a card, Kiln does not check indices.
+int LaunchesOnTrial(const LaunchList& list, Target target) {
+  int count = IsAscend(target) ? 0 : list.size();
+  while (count > 0 && !MayFail(list.launches[count - 1])) --count;
+  return count;
+}
+
+// A given kernel stays one launch, and a scatter into a large table must not copy the table.
+bool CanDeferUpdates(const Launch& launch) {
+  return launch.kind != Launch::Kind::kGiven && !Contains(launch, Op::kScatter);
+}
+
 }  // namespace
+
+bool MayFail(const Launch& launch) { return Contains(launch, Op::kGather); }
 
 absl::Status InsertCopies(LaunchList& list, const PassContext& context) {
   const std::vector<int> writers = list.Writers();
@@ -152,6 +171,7 @@ absl::Status UpdateInPlace(LaunchList& list, const PassContext& context) {
   // In the order of the outputs, which does not depend on where the kernel is in the graph.
   const Buckets updates_by_value(list.updates.size(), list.buffer_count(),
                                  [&](int i) { return list.updates[i].value; });
+  const int on_trial = LaunchesOnTrial(list, context.target);
   std::vector<LaunchList::Update> remaining;
   for (int i = 0; i < list.size(); ++i) {
     Launch& launch = list.launches[i];
@@ -162,7 +182,8 @@ absl::Status UpdateInPlace(LaunchList& list, const PassContext& context) {
     if (updates.empty()) continue;
     InPlaceWriter writer(launch, KernelSize::Limit(context.flags), uses);
     // CANN's ops do not promise to work in place.
-    const bool may_write = FindAclnnOp(launch.body, context.target) == nullptr;
+    const bool may_write = FindAclnnOp(launch.body, context.target) == nullptr &&
+                           (i >= on_trial || !CanDeferUpdates(launch));
     for (const LaunchList::Update& update : updates) {
       const bool written = may_write && last_readers[update.input] <= i && writer.TryWrite(update);
       if (!written) remaining.push_back(update);

@@ -11,8 +11,11 @@ namespace kiln {
 // result of a launch. A fused kernel with room for another output writes its own copy.
 absl::Status InsertCopies(LaunchList& list, const PassContext& context);
 
-// Has each update written by the launch that computes it, if no later launch reads the old value.
-// The order of launches is final from here on.
+// Whether it gathers, and so fails on an index that is out of range.
+bool MayFail(const Launch& launch);
+
+// Has each update written by the launch that computes it, if no later launch reads the old value,
+// and on the CPU if nothing may fail any more. The order of launches is final from here on.
 absl::Status UpdateInPlace(LaunchList& list, const PassContext& context);
 
 // Carries out the remaining updates by copies, after all other launches.
