@@ -19,6 +19,7 @@
 #include "client/rewritten_graph.h"
 #include "compiler/frontend/read_file.h"
 #include "compiler/ir/graph_proto.h"
+#include "compiler/ir/op_table.h"
 #include "compiler/tbe/job.h"
 #include "google/protobuf/text_format.h"
 #include "process/file_descriptor.h"
@@ -95,6 +96,23 @@ absl::StatusOr<std::string> Store(const fs::path& folder, std::string_view name,
   }
 }
 
+// Stores each weight that is an input of `graph`, and adds a node that says where.
+absl::Status WriteWeights(const Model& model, const fs::path& root, const fs::path& folder,
+                          Graph& graph) {
+  for (NodeId id = model.user_input_count(); id < graph.input_count; ++id) {
+    ABSL_ASSIGN_OR_RETURN(const Tensor value, model.weights[id - model.user_input_count()].Dense());
+    ABSL_ASSIGN_OR_RETURN(const std::string file,
+                          Store(root / folder, graph[id].name, ".bin", value.bytes()));
+    Node& node = graph.nodes.emplace_back();
+    node.op = Op::kCustom;
+    node.def = &Definition(Op::kCustom);
+    node.type = Type::Tuple({});
+    node.operands = {id};
+    node.attributes = {{"type", "Weight"}, {"info_path", (folder / file).string()}};
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<OutputFolder> OutputFolder::Open(const Options& options) {
@@ -167,6 +185,9 @@ absl::StatusOr<fs::path> OutputFolder::Write(CompiledProgram& compiled,
   ABSL_ASSIGN_OR_RETURN(const Target target, ParseTarget(compiled.program->target()));
   if (registry_ && IsAscend(target)) ABSL_RETURN_IF_ERROR(WriteJobs(graph, target));
   ABSL_RETURN_IF_ERROR(WriteKernels(compiled, graph));
+  ABSL_RETURN_IF_ERROR(WriteWeights(compiled.model, root_,
+                                    rank_folder_ / (SafeStem(source.stem().string()) + "_weights"),
+                                    graph));
   v1::Graph proto;
   ToProto(graph, &proto);
   // Of the readable forms, only this one keeps both every bit of a constant and the order of maps.

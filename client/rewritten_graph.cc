@@ -22,6 +22,16 @@ int NumberIn(std::string_view name, std::string_view prefix, int64_t count) {
   return is_numbered && number >= 0 && number < count ? number : -1;
 }
 
+bool WeightsFitInline(const Model& model) {
+  // Text takes nearly three times as much.
+  constexpr int64_t kMaxBytes = 1 << 20;
+  int64_t bytes = 0;
+  for (const Weight& weight : model.weights) bytes += weight.type().bytes().constant();
+  return bytes <= kMaxBytes && std::ranges::all_of(model.graph.updates, [&](const auto& update) {
+           return update.input < model.user_input_count();
+         });
+}
+
 class Restorer {
  public:
   explicit Restorer(const CompiledProgram& compiled)
@@ -49,19 +59,14 @@ class Restorer {
   }
 
  private:
-  // Weights become constants again, but for those that the graph updates.
   absl::StatusOr<std::vector<Value>> RestoreInputs() {
     const int first_weight = compiled_.model.user_input_count();
-    std::vector<bool> is_input(source_.input_count);
-    std::fill_n(is_input.begin(), first_weight, true);
-    for (const Graph::Update& update : source_.updates) is_input[update.input] = true;
-
+    const int input_count = WeightsFitInline(compiled_.model) ? first_weight : source_.input_count;
     std::vector<Value> values(source_.input_count);
-    for (NodeId id = 0; id < source_.input_count; ++id) {
-      if (is_input[id]) values[id] = b_.Input(source_[id].name, source_[id].type.tensor);
+    for (NodeId id = 0; id < input_count; ++id) {
+      values[id] = b_.Input(source_[id].name, source_[id].type.tensor);
     }
-    for (NodeId id = first_weight; id < source_.input_count; ++id) {
-      if (is_input[id]) continue;
+    for (NodeId id = input_count; id < source_.input_count; ++id) {
       ABSL_ASSIGN_OR_RETURN(Tensor value, compiled_.model.weights[id - first_weight].Dense());
       values[id] = b_.Constant(std::move(value));
       b_.SetName(values[id], source_[id].name);

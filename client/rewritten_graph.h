@@ -8,7 +8,8 @@
 namespace kiln {
 
 // The graph after fusion, as its user knows it: with the model's names for inputs, outputs, symbols
-// and scopes, and with its lifted constants back in place. Needs CompileOptions::with_graph.
+// and scopes. Its weights are constants again if they are small and the graph updates none, and
+// otherwise stay its last inputs. Needs CompileOptions::with_graph.
 absl::StatusOr<Graph> RewrittenGraph(const CompiledProgram& compiled);
 
 }  // namespace kiln

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -33,7 +34,8 @@ struct RunOptions {
 
 RunOptions ParseOptions(CommandLine& line) {
   RunOptions options;
-  line.Argument("FILE", &options.file, "A graph proto, IR text or MindSpore's kernel-info JSON");
+  line.Argument("FILE", &options.file,
+                "An ONNX or MindIR model, a graph proto, IR text or kernel-info JSON");
   AddServerOptions(line, &options.server);
   AddCompileOptions(line, &options.compile);
   line.Option("--input", &options.inputs, "An input's value", "NAME=FILE.npy");
@@ -151,6 +153,45 @@ absl::Status Show(const Graph& graph, const Session::Results& results, const std
   return absl::OkStatus();
 }
 
+// How many floats are farther from the reference's than `share` of its largest finite one.
+int64_t CountFar(const Tensor& got, const Tensor& want, double share) {
+  if (!IsFloat(want.dtype())) return 0;
+  double largest = 0;
+  for (int64_t i = 0; i < want.elements(); ++i) {
+    if (std::isfinite(want.GetReal(i))) largest = std::max(largest, std::abs(want.GetReal(i)));
+  }
+  int64_t far = 0;
+  for (int64_t i = 0; i < want.elements(); ++i) {
+    const double a = got.GetReal(i), b = want.GetReal(i);
+    far += a != b && !(std::abs(a - b) <= share * largest);
+  }
+  return far;
+}
+
+// Through many layers the worst-case bounds admit anything, and would pass any result. The
+// reference's values still tell. A few may be far off, where rounding has tipped a comparison.
+absl::Status CheckRoughly(const Graph& graph, const Reference& reference,
+                          const Session::Results& results, const Comparison& comparison) {
+  const bool has_halves = std::ranges::any_of(
+      graph.nodes, [](const Node& node) { return node.type.is_tensor() && IsHalf(node.dtype()); });
+  const double share = has_halves ? 0.05 : 0.001;
+  int64_t far = 0;
+  for (size_t i = 0; i < results.outputs.size(); ++i) {
+    far += CountFar(results.outputs[i], reference.outputs[i].value, share);
+  }
+  for (const auto& [input, tensor] : results.updated_inputs) {
+    far += CountFar(tensor, reference.inputs[input].value, share);
+  }
+  const bool ok = far <= comparison.elements / 100;
+  absl::PrintF(
+      "check %s: the bounds leave %d of %d elements undecided; %d differ from the reference by "
+      "more than %g%% of their tensor's largest\n",
+      ok ? "passed roughly" : "inconclusive", comparison.undecided, comparison.elements, far,
+      100 * share);
+  return ok ? absl::OkStatus()
+            : absl::InternalError("the reference evaluator cannot confirm the results");
+}
+
 absl::Status Check(const Model& model, std::vector<Tensor> inputs,
                    const Session::Results& results) {
   for (const Weight& weight : model.weights) {
@@ -160,6 +201,9 @@ absl::Status Check(const Model& model, std::vector<Tensor> inputs,
   std::vector<Tensor> after = inputs;
   for (const auto& [input, tensor] : results.updated_inputs) after[input] = tensor;
   ABSL_ASSIGN_OR_RETURN(const Comparison comparison, Compare(reference, results.outputs, after));
+  if (comparison.ok() && 2 * comparison.undecided > comparison.elements) {
+    return CheckRoughly(model.graph, reference, results, comparison);
+  }
   absl::PrintF("check %s: %s\n", comparison.ok() ? "passed" : "FAILED", comparison.ToString());
   return comparison.ok() ? absl::OkStatus()
                          : absl::InternalError("the results differ from the reference evaluator's");

@@ -47,10 +47,30 @@ std::string_view StripByteOrderMark(std::string_view text) {
   return absl::StripPrefix(text, "\xEF\xBB\xBF");
 }
 
-std::optional<ModelFormat> DetectModelFormat(std::string_view extension) {
+std::optional<ModelFormat> DetectModelFormat(std::string_view extension, std::string_view bytes) {
+  // ONNX starts with its IR version in field 1, from 3 on; MindIR with a version's text and then
+  // its producer. A kiln.v1.Graph does neither.
+  if (bytes.size() > 1 && bytes[0] == '\x08' && bytes[1] >= 3) return ModelFormat::kOnnx;
+  if (bytes.starts_with('\n') && absl::StrContains(bytes.substr(0, 24), "\x12\x09MindSpore*")) {
+    return ModelFormat::kMindIr;
+  }
   if (absl::EqualsIgnoreCase(extension, ".mindir")) return ModelFormat::kMindIr;
   if (absl::EqualsIgnoreCase(extension, ".onnx")) return ModelFormat::kOnnx;
   return std::nullopt;
+}
+
+absl::Status CheckNotWrapped(std::string_view bytes) {
+  constexpr std::pair<std::string_view, std::string_view> kWrappers[] = {
+      {"version https://git-lfs",
+       "the file is a Git LFS pointer; run `git lfs pull` for its content"},
+      {"\x1F\x8B", "the file is compressed with gzip; unpack it"},
+      {"PK\x03\x04",
+       "the file is a zip archive or a PyTorch checkpoint; unpack it, or export the model as ONNX"},
+  };
+  for (const auto& [start, problem] : kWrappers) {
+    if (bytes.starts_with(start)) return absl::InvalidArgumentError(problem);
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<GraphFormat> DetectFormat(std::string_view extension, std::string_view bytes) {

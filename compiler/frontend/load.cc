@@ -1,9 +1,14 @@
 #include "compiler/frontend/load.h"
 
 #include <algorithm>
+#include <fstream>
+#include <map>
 #include <optional>
 #include <string>
+#include <system_error>
+#include <utility>
 #include <variant>
+#include <vector>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
@@ -25,10 +30,38 @@ T AttributeOr(const Node& node, std::string_view name) {
   return value != nullptr ? *value : T();
 }
 
-bool NeedsBody(const Node& node) {
+bool NamesFile(const Node& node, std::string_view type) {
   return node.op == Op::kCustom && node.body == nullptr &&
-         AttributeOr<std::string>(node, "type") == "GraphKernel" &&
+         AttributeOr<std::string>(node, "type") == type &&
          !AttributeOr<std::string>(node, "info_path").empty();
+}
+
+bool NeedsBody(const Node& node) { return NamesFile(node, "GraphKernel"); }
+bool NamesWeight(const Node& node) { return NamesFile(node, "Weight"); }
+
+// The values that the graph's nodes name for its last inputs.
+absl::StatusOr<std::vector<Weight>> LoadWeights(const Graph& graph,
+                                                const std::filesystem::path& path) {
+  std::map<NodeId, std::string> files;
+  for (const Node& node : graph.nodes) {
+    if (!NamesWeight(node)) continue;
+    if (node.operands.size() != 1 || node.operands[0] >= graph.input_count ||
+        !files.emplace(node.operands[0], node.attributes.Text("info_path")).second) {
+      return absl::InvalidArgumentError("each Weight node must take one input of its own");
+    }
+  }
+  std::vector<Weight> weights;
+  if (files.empty()) return weights;
+  if (files.begin()->first != graph.input_count - std::ssize(files)) {
+    return absl::InvalidArgumentError("the inputs that are weights must come last");
+  }
+  ABSL_ASSIGN_OR_RETURN(ModelFile source, ModelFile::Open(path));
+  for (const auto& [input, file] : files) {
+    ABSL_ASSIGN_OR_RETURN(
+        Tensor value, source.ReadExternalWeight(graph[input].type.tensor, file, 0, std::nullopt));
+    weights.emplace_back(std::move(value));
+  }
+  return weights;
 }
 
 // The tuple that `custom` yields, computed by the kernel in the file at `path`.
@@ -68,6 +101,7 @@ absl::StatusOr<Value> InlineKernelFile(Builder& b, const Node& custom,
 
 absl::StatusOr<Graph> LoadBodies(const Graph& graph, const std::filesystem::path& folder) {
   return Rewrite(graph, [&](Builder& b, const Node& node, absl::Span<const Value> operands) {
+    if (NamesWeight(node)) return b.Add(Op::kMakeTuple, {});
     if (!NeedsBody(node)) return b.Copy(node, operands);
     const std::filesystem::path path = folder / node.attributes.Text("info_path");
     const absl::StatusOr<Value> tuple = InlineKernelFile(b, node, operands, path);
@@ -87,16 +121,31 @@ absl::StatusOr<Model> RunImporter(ModelFile& file, ModelFormat format) {
   return absl::InvalidArgumentError("unknown model format");
 }
 
-absl::StatusOr<Model> Import(ModelFile& file, ModelFormat format) {
-  ABSL_ASSIGN_OR_RETURN(Model imported, RunImporter(file, format));
-  ABSL_ASSIGN_OR_RETURN(Model model, LiftConstants(std::move(imported.graph)));
-  model.weights.insert(model.weights.begin(), imported.weights.begin(), imported.weights.end());
+absl::StatusOr<Model> WithLiftedConstants(Model read) {
+  ABSL_ASSIGN_OR_RETURN(Model model, LiftConstants(std::move(read.graph)));
+  model.weights.insert(model.weights.begin(), read.weights.begin(), read.weights.end());
   return model;
 }
 
+absl::StatusOr<Model> Import(ModelFile& file, ModelFormat format) {
+  ABSL_ASSIGN_OR_RETURN(Model imported, RunImporter(file, format));
+  return WithLiftedConstants(std::move(imported));
+}
+
+// Nothing of a pipe, which can be read only once.
+std::string FirstBytes(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return "";
+  std::string bytes(32, '\0');
+  bytes.resize(
+      std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes)).gcount());
+  return bytes;
+}
+
 absl::StatusOr<Model> Load(const std::filesystem::path& path) {
-  const std::string extension = path.extension().string();
-  if (const std::optional<ModelFormat> format = DetectModelFormat(extension)) {
+  const std::string extension = path.extension().string(), start = FirstBytes(path);
+  ABSL_RETURN_IF_ERROR(CheckNotWrapped(start));
+  if (const std::optional<ModelFormat> format = DetectModelFormat(extension, start)) {
     ABSL_ASSIGN_OR_RETURN(ModelFile file, ModelFile::Open(path));
     return Import(file, *format);
   }
@@ -106,10 +155,11 @@ absl::StatusOr<Model> Load(const std::filesystem::path& path) {
   // Every field of a proto is optional, so `{}` would pass for a graph.
   if (graph.nodes.empty())
     return absl::InvalidArgumentError("the graph has no inputs and no nodes");
-  if (std::ranges::any_of(graph.nodes, NeedsBody)) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<Weight> weights, LoadWeights(graph, path));
+  if (!weights.empty() || std::ranges::any_of(graph.nodes, NeedsBody)) {
     ABSL_ASSIGN_OR_RETURN(graph, LoadBodies(graph, path.parent_path()));
   }
-  return LiftConstants(std::move(graph));
+  return WithLiftedConstants({std::move(graph), std::move(weights)});
 }
 
 }  // namespace

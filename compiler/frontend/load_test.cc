@@ -81,6 +81,12 @@ TEST(LoadModel, NamesTheFileInErrors) {
   EXPECT_THAT(Error(Save("bare.json", "{}")), HasSubstr("no inputs and no nodes"));
   EXPECT_THAT(Error(Save("other.pb", "\x08\x01")), HasSubstr("not a binary kiln.v1.Graph"));
   EXPECT_THAT(Error(Save("wide.json", "\xFF\xFE{")), HasSubstr("UTF-16"));
+  EXPECT_THAT(Error(Save("onnx.pb", "\x08\x09")), HasSubstr("not an ONNX model, or cut short"));
+  EXPECT_THAT(Error(Save("mindir.onnx", "\n\0031.1\x12\x09MindSpore*\0032.0")),
+              HasSubstr("not a MindIR model"));
+  EXPECT_THAT(Error(Save("lfs.onnx", "version https://git-lfs.github.com/spec/v1\n")),
+              HasSubstr("git lfs pull"));
+  EXPECT_THAT(Error(Save("model.onnx.gz", "\x1F\x8B\x08")), HasSubstr("gzip"));
   EXPECT_THAT(Error(testing::TempDir()), HasSubstr("cannot read"));
 }
 

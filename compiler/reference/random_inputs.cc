@@ -2,6 +2,7 @@
 
 #include "compiler/reference/random_inputs.h"
 
+#include <cmath>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -20,6 +21,7 @@ struct Needs {
     positive |= other.positive;
     index_end = std::min(index_end, other.index_end);
     reaches_float16 |= other.reaches_float16;
+    is_magnified |= other.is_magnified;
     terms = std::max(terms, other.terms);
   }
 
@@ -27,6 +29,8 @@ struct Needs {
   // The values select among this many positions.
   int64_t index_end = kNoIndex;
   bool reaches_float16 = false;
+  // The values are multiplied by a constant near the largest float32.
+  bool is_magnified = false;
   // The longest sum that they enter on their way to a float16.
   int64_t terms = 1;
 };
@@ -66,6 +70,7 @@ class NeedsFinder {
           FloorDiv(graph_[node.operands[0]].type.tensor.elements(), node.type.tensor.elements()));
       needs.terms = std::max(needs.terms, terms);
     }
+    needs.is_magnified |= node.op == Op::kMul && IsHuge(graph_[node.operands[1 - position]]);
     needs.positive = MustBePositive(node, position, needs.positive);
     if ((node.op == Op::kGather || node.op == Op::kScatter) && position == 1) {
       return {.index_end = Size(graph_[node.operands[0]].shape()[node.attributes.Int("axis")])};
@@ -77,6 +82,11 @@ class NeedsFinder {
     }
     if (node.dtype() == DType::kBool) needs.index_end = Needs::kNoIndex;
     return needs;
+  }
+
+  static bool IsHuge(const Node& node) {
+    return node.op == Op::kConstant && IsFloat(node.dtype()) && node.literal->elements() == 1 &&
+           std::abs(node.literal->GetReal(0)) > 1e37;
   }
 
   static bool MustBePositive(const Node& node, int position, bool result_must) {
@@ -132,8 +142,9 @@ std::pair<double, double> RangeOf(DType dtype, const Needs& needs) {
                                                              : 0x1p24;
     return {0, std::min<double>(needs.index_end, end)};
   }
-  // Such an input is typically a mask, which is then scaled to near the largest float16.
-  if (IsInteger(dtype) && needs.reaches_float16 && !needs.positive) return {0, 2};
+  // Such an input is typically a mask, which is then scaled to near the largest float.
+  if (IsInteger(dtype) && (needs.reaches_float16 || needs.is_magnified) && !needs.positive)
+    return {0, 2};
   if (IsInteger(dtype)) return {needs.positive ? 1 : IsSigned(dtype) ? -8 : 0, 9};
   const double scale = std::clamp(16384.0 / needs.terms, 0x1p-10, 1.0);
   // Positive values stay below 1, since 1 - beta is a common divisor.

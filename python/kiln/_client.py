@@ -87,7 +87,7 @@ class Client:
         timeout: float | None = None,
         binaries: bool = True,
     ) -> Program:
-        """Compiles a file, an onnx.ModelProto or its bytes, or a graph's text.
+        """Compiles a file, an onnx.ModelProto, an ONNX or MindIR file's bytes, or a graph's text.
 
         `flags` are as MindSpore's graph_kernel_flags, and `timeout` is in seconds. Without
         `binaries` the program cannot be loaded, and an Ascend target needs no toolchain.
@@ -135,7 +135,7 @@ def _seconds(name: str, value: float | None, default: float) -> float:
 
 def _classify(model: FilePath | OnnxModel | bytes) -> tuple[_native.SourceKind, bytes]:
     if isinstance(model, bytes):
-        return "onnx", model
+        return "model", model
     if isinstance(model, str) and _is_text(model):
         return "text", model.encode(errors="backslashreplace")
     if isinstance(model, str | os.PathLike):
@@ -148,7 +148,7 @@ def _classify(model: FilePath | OnnxModel | bytes) -> tuple[_native.SourceKind, 
             f"a model is a path, a graph's text or an onnx.ModelProto, not {type(model).__name__}"
         )
     try:
-        return "onnx", model.SerializeToString()
+        return "model", model.SerializeToString()
     except Exception as error:
         raise Error(f"{error}; a model over 2 GiB must be saved with external data") from error
 

@@ -75,16 +75,15 @@ class LoadedProgram:
         if name not in self._weights:
             known = abridge(map(repr, self._weights)) or "none"
             raise Error(f"there is no weight {name!r}; the program has {known}", "NOT_FOUND")
-        return _native.read_weight(self._open(), self._weights[name][0])
+        return self._read([name])[name]
 
     def weights(self) -> dict[str, NDArray[Any]]:
         """Copies of all weights."""
-        return {name: self.read_weight(name) for name in self._weights}
+        return self._read(list(self._weights))
 
     def state(self) -> dict[str, NDArray[Any]]:
         """Copies of the weights that runs update, such as parameters and an optimiser's moments."""
-        names = [name for name, (_, spec) in self._weights.items() if spec.updated]
-        return {name: self.read_weight(name) for name in names}
+        return self._read([name for name, (_, spec) in self._weights.items() if spec.updated])
 
     def close(self) -> None:
         """Frees the program, or ends its session, once no call or Launcher uses it."""
@@ -104,6 +103,10 @@ class LoadedProgram:
         if handle is None:
             raise Error("the loaded program is closed", "FAILED_PRECONDITION")
         return handle
+
+    def _read(self, names: Sequence[str]) -> dict[str, NDArray[Any]]:
+        indices = tuple(self._weights[name][0] for name in names)
+        return dict(zip(names, _native.read_weights(self._open(), indices), strict=True))
 
     def _convert_and_run(
         self, handle: _native.LoadedHandle, feeds: Mapping[str, Any], out: Mapping[str, Any] | None

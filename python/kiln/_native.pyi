@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 ClientHandle = NewType("ClientHandle", object)
 ProgramHandle = NewType("ProgramHandle", object)
 LoadedHandle = NewType("LoadedHandle", object)
-SourceKind: TypeAlias = Literal["path", "text", "onnx"]
+SourceKind: TypeAlias = Literal["path", "text", "model"]
 # Its name, element type and shape, and whether the graph updates it.
 Argument: TypeAlias = tuple[str, np.dtype[Any], tuple[int | str, ...], bool]
 
@@ -56,5 +56,7 @@ def run(
 def prepare(
     loaded: LoadedHandle, shapes: tuple[Sequence[int], ...], threads: int, /
 ) -> tuple[tuple[tuple[int, ...], ...], Callable[..., None]]: ...
-def read_weight(loaded: LoadedHandle, index: int, /) -> NDArray[Any]: ...
+def read_weights(loaded: LoadedHandle, indices: tuple[int, ...], /) -> list[NDArray[Any]]:
+    """No run comes between them."""
+
 def from_dlpack(capsule: object, /) -> NDArray[Any]: ...

@@ -42,7 +42,10 @@ absl::StatusOr<CompiledProgram> CompileSource(Client& client, std::string_view k
                                               const CompileOptions& options) {
   if (kind == "path") return client.CompileFile(std::string(source), options);
   ABSL_ASSIGN_OR_RETURN(
-      Model model, kind == "onnx" ? DecodeModel(source, ModelFormat::kOnnx) : DecodeText(source));
+      Model model,
+      kind == "model"
+          ? DecodeModel(source, DetectModelFormat("", source).value_or(ModelFormat::kOnnx))
+          : DecodeText(source));
   return client.Compile(std::move(model), options);
 }
 

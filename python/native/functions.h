@@ -29,7 +29,7 @@ absl::StatusOr<Ref> Stats(PyObject* arguments);
 absl::StatusOr<Ref> Load(PyObject* arguments);
 absl::StatusOr<Ref> Run(PyObject* module, std::span<PyObject* const> arguments);
 absl::StatusOr<Ref> Prepare(PyObject* arguments);
-absl::StatusOr<Ref> ReadWeight(PyObject* arguments);
+absl::StatusOr<Ref> ReadWeights(PyObject* arguments);
 
 }  // namespace kiln::python
 

@@ -21,7 +21,7 @@ absl::StatusOr<Ref> CreateModule() {
       Function<Load>("load"),
       FastFunction<Run>("run"),
       Function<Prepare>("prepare"),
-      Function<ReadWeight>("read_weight"),
+      Function<ReadWeights>("read_weights"),
       Function<FromDlpack>("from_dlpack"),
       {},
   };

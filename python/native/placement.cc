@@ -22,27 +22,44 @@
 namespace kiln::python {
 namespace {
 
+template <typename Read>
+absl::StatusOr<std::vector<Tensor>> ReadEach(std::span<const int> indices, Read read) {
+  std::vector<Tensor> values;
+  for (const int index : indices) {
+    ABSL_ASSIGN_OR_RETURN(values.emplace_back(), read(index));
+  }
+  return values;
+}
+
 class OnCpu : public Placement {
  public:
-  explicit OnCpu(LocalProgram program) : program_(std::move(program)) {}
+  OnCpu(const Model& model, LocalProgram program) : program_(std::move(program)) {
+    const auto is_state = [&](auto& update) { return update.input >= model.user_input_count(); };
+    if (std::ranges::any_of(model.graph.updates, is_state)) turn_ = std::make_shared<absl::Mutex>();
+  }
 
   absl::StatusOr<Call> Prepare(std::vector<TensorType> inputs, int threads) override {
     const NoForkScope no_fork;
     const ScopedTeamSize team(threads);
     ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<const Launcher> launcher, program_.Prepare(inputs));
-    return Call{std::move(inputs), launcher->output_types(), [launcher](auto buffers) {
+    return Call{std::move(inputs), launcher->output_types(),
+                [launcher, turn = turn_](auto buffers) {
                   const NoForkScope no_fork;
+                  const absl::MutexLockMaybe lock(turn.get());
                   return launcher->Launch(buffers);
                 }};
   }
 
-  absl::StatusOr<Tensor> ReadWeight(int index) override {
+  absl::StatusOr<std::vector<Tensor>> ReadWeights(std::span<const int> indices) override {
     const NoForkScope no_fork;
-    return program_.ReadWeight(index);
+    const absl::MutexLockMaybe lock(turn_.get());
+    return ReadEach(indices, [&](int index) { return program_.ReadWeight(index); });
   }
 
  private:
   const LocalProgram program_;
+  // Null unless the program has state.
+  std::shared_ptr<absl::Mutex> turn_;
 };
 
 // A place with memory of its own, to and from which each launch copies. One thread at a time has
@@ -65,9 +82,9 @@ class Elsewhere : public Placement, public std::enable_shared_from_this<Elsewher
                 }};
   }
 
-  absl::StatusOr<Tensor> ReadWeight(int index) final {
+  absl::StatusOr<std::vector<Tensor>> ReadWeights(std::span<const int> indices) final {
     ABSL_ASSIGN_OR_RETURN(const auto turn, TakeTurn());
-    return Read(index);
+    return ReadEach(indices, [&](int index) { return Read(index); });
   }
 
  protected:
@@ -219,7 +236,7 @@ absl::StatusOr<std::shared_ptr<Placement>> PlaceHere(const CompiledProgram& prog
   }
   const NoForkScope no_fork;
   ABSL_ASSIGN_OR_RETURN(LocalProgram local, LocalProgram::Load(program));
-  return std::make_shared<OnCpu>(std::move(local));
+  return std::make_shared<OnCpu>(program.model, std::move(local));
 }
 
 absl::StatusOr<std::shared_ptr<Placement>> PlaceOnExecutor(std::shared_ptr<Client> client,

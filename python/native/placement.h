@@ -29,8 +29,8 @@ class Placement {
 
   // `threads` is the most that CPU kernels in this process may use.
   virtual absl::StatusOr<Call> Prepare(std::vector<TensorType> inputs, int threads) = 0;
-  // A copy of the present value of Model::weights[index].
-  virtual absl::StatusOr<Tensor> ReadWeight(int index) = 0;
+  // Copies of the present values of these Model::weights, with no launch between them.
+  virtual absl::StatusOr<std::vector<Tensor>> ReadWeights(std::span<const int> indices) = 0;
 };
 
 // On the CPU, or on this card if the program is for Ascend.

@@ -231,17 +231,27 @@ absl::StatusOr<Ref> Prepare(PyObject* arguments) {
   return Own(Py_BuildValue("ON", output_shapes.get(), PyCFunction_New(&launch, call_handle.get())));
 }
 
-absl::StatusOr<Ref> ReadWeight(PyObject* arguments) {
-  PyObject* handle;
-  int index;
-  if (!PyArg_ParseTuple(arguments, "Oi", &handle, &index)) return PythonError();
+absl::StatusOr<Ref> ReadWeights(PyObject* arguments) {
+  PyObject *handle, *given;
+  if (!PyArg_ParseTuple(arguments, "OO!", &handle, &PyTuple_Type, &given)) return PythonError();
   const Loaded* loaded = FromHandle<Loaded>(handle);
   if (loaded == nullptr) return PythonError();
-  if (index < 0 || index >= loaded->weight_count) return absl::OutOfRangeError("no such weight");
-  ABSL_ASSIGN_OR_RETURN(const Tensor weight,
-                        WithoutGil([&] { return loaded->placement->ReadWeight(index); }));
-  ABSL_ASSIGN_OR_RETURN(Ref owner, NewHandle(weight));
-  return NewArray(weight.type(), weight.data(), std::move(owner));
+  std::vector<int> indices;
+  for (Py_ssize_t i = 0; i < PyTuple_Size(given); ++i) {
+    const int64_t index = PyLong_AsLongLong(PyTuple_GetItem(given, i));
+    if (index < 0 || index >= loaded->weight_count) return absl::OutOfRangeError("no such weight");
+    indices.push_back(static_cast<int>(index));
+  }
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> weights,
+                        WithoutGil([&] { return loaded->placement->ReadWeights(indices); }));
+  ABSL_ASSIGN_OR_RETURN(Ref arrays, Own(PyList_New(0)));
+  for (const Tensor& weight : weights) {
+    ABSL_ASSIGN_OR_RETURN(Ref owner, NewHandle(weight));
+    ABSL_ASSIGN_OR_RETURN(const Ref array,
+                          NewArray(weight.type(), weight.data(), std::move(owner)));
+    if (PyList_Append(arrays.get(), array.get()) < 0) return PythonError();
+  }
+  return arrays;
 }
 
 }  // namespace kiln::python

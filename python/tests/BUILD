@@ -9,5 +9,6 @@ pytest(
         "graphs.py",
         "process_test.py",
         "run_test.py",
+        "state_test.py",
     ],
 )
