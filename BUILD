@@ -1,3 +1,5 @@
+load("//deploy/packaging:rules.bzl", "bundle")
+
 exports_files([
     ".bazelrc",
     ".clang-tidy",
@@ -8,7 +10,10 @@ exports_files([
 # Kiln's programs find each other by being in one folder, so they are all linked in this package.
 cc_binary(
     name = "kiln",
-    data = [":kiln-server"],
+    data = [
+        ":kiln-server",
+        ":kiln-steps",
+    ],
     visibility = ["//visibility:public"],
     deps = ["//client/cli:main"],
 )
@@ -34,4 +39,12 @@ cc_binary(
     name = "kiln-worker",
     visibility = ["//visibility:public"],
     deps = ["//server/worker:main"],
+)
+
+# MindSpore's process loads it, and has its own oneDNN and C++ library under the usual names.
+bundle(
+    name = "kiln-steps",
+    files = {"//client/mindspore/shim:libkiln_steps.so": "./"},
+    libraries = "lib",
+    licenses = "licenses",
 )

@@ -10,7 +10,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from time import perf_counter
@@ -18,15 +18,17 @@ from typing import Any
 
 
 class Candidate:
-    """Runs `module`, which must call `serve`."""
+    """Runs `module`, which must call `serve`, behind the command `prefix`."""
 
-    def __init__(self, module: str, name: str, environment: Mapping[str, str] = {}) -> None:
+    def __init__(
+        self, module: str, name: str, environment: Mapping[str, str] = {}, prefix: Sequence[str] = ()
+    ) -> None:
         self.name = name
         self.connection, theirs = multiprocessing.Pipe()
         threads = str(len(os.sched_getaffinity(0)))
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", module, name, str(theirs.fileno())],
+                [*prefix, sys.executable, "-m", module, name, str(theirs.fileno())],
                 env={**os.environ, "OMP_NUM_THREADS": threads, **environment},
                 pass_fds=[theirs.fileno()],
                 process_group=0,

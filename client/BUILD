@@ -10,11 +10,11 @@ cc_library(
         "replicas.cc",
         "replicas.h",
         "settings.cc",
-        "settings.h",
     ],
     hdrs = [
         "attempt.h",
         "connection.h",
+        "settings.h",
     ],
     deps = [
         "//process",
@@ -90,6 +90,19 @@ cc_library(
 )
 
 cc_library(
+    name = "in_order",
+    hdrs = ["in_order.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "atomic_file",
+    srcs = ["atomic_file.cc"],
+    hdrs = ["atomic_file.h"],
+    deps = ["//process"],
+)
+
+cc_library(
     name = "output_folder",
     srcs = [
         "output_folder.cc",
@@ -100,6 +113,7 @@ cc_library(
         "rewritten_graph.h",
     ],
     deps = [
+        ":atomic_file",
         ":client",
         "//compiler/frontend",
         "//compiler/ir",

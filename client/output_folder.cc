@@ -1,28 +1,22 @@
 #include "client/output_folder.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <cstdio>
 #include <fstream>
 #include <system_error>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
-#include "absl/random/random.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "client/atomic_file.h"
 #include "client/rewritten_graph.h"
 #include "compiler/frontend/read_file.h"
 #include "compiler/ir/graph_proto.h"
 #include "compiler/ir/op_table.h"
 #include "compiler/tbe/job.h"
 #include "google/protobuf/text_format.h"
-#include "process/file_descriptor.h"
 #include "proto/program.pb.h"
 
 namespace kiln {
@@ -40,36 +34,6 @@ std::string SafeStem(std::string_view name) {
   std::string stem(name.substr(0, kMaxStemBytes));
   std::ranges::replace_if(stem, [](char c) { return c == '/' || absl::ascii_iscntrl(c); }, '_');
   return stem.empty() || stem.starts_with('.') ? "_" + stem : stem;
-}
-
-absl::Status FileError(std::string_view action, const fs::path& path) {
-  return absl::ErrnoToStatus(errno, absl::StrCat("cannot ", action, " ", path.string()));
-}
-
-absl::Status CreateFolder(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (!error) return absl::OkStatus();
-  return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot create ", folder.string()));
-}
-
-// False if the name is taken and may not be replaced: unlike rename, link never replaces a file.
-absl::StatusOr<bool> CreateAtomically(const fs::path& path, std::string_view content,
-                                      bool replace = false) {
-  absl::BitGen random;
-  const fs::path temporary =
-      path.parent_path() / absl::StrCat(".kiln-", absl::Hex(absl::Uniform<uint64_t>(random)));
-  const FileDescriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (!file.valid()) return FileError("write", path);
-  absl::Cleanup remove = [&] { unlink(temporary.c_str()); };
-  while (!content.empty()) {
-    const ssize_t written = write(file.get(), content.data(), content.size());
-    if (written < 0 && errno != EINTR) return FileError("write", path);
-    content.remove_prefix(std::max<ssize_t>(written, 0));
-  }
-  if ((replace ? rename : link)(temporary.c_str(), path.c_str()) == 0) return true;
-  if (errno == EEXIST) return false;
-  return FileError("write", path);
 }
 
 // Returns the name of the file in `folder` that now holds `content`. It replaces only a file whose

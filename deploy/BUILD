@@ -9,6 +9,7 @@ bundle(
         "//:kiln-executor": "bin/",
         "//:kiln-server": "bin/",
         "//:kiln-worker": "bin/",
+        "//client/mindspore/shim:libkiln_steps.so": "bin/kiln-steps/",
         "//examples:attention_scores.kiln": "share/kiln/",
     },
     libraries = "lib/kiln",

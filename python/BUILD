@@ -21,6 +21,7 @@ bundle(
         "//:kiln-executor": "kiln/bin/",
         "//:kiln-server": "kiln/bin/",
         "//:kiln-worker": "kiln/bin/",
+        "//client/mindspore/shim:libkiln_steps.so": "kiln/bin/kiln-steps/",
         "//python/native:_native.abi3.so": "kiln/",
     },
     libraries = "kiln/lib",

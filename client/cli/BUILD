@@ -30,6 +30,7 @@ cc_library(
         ":commands",
         ":compile",
         ":doctor",
+        ":mindspore",
         ":planning",
         ":run",
         ":serve",
@@ -60,7 +61,6 @@ cc_library(
     name = "compile",
     srcs = [
         "compile.cc",
-        "in_order.h",
         "progress_bar.cc",
         "progress_bar.h",
     ],
@@ -69,6 +69,7 @@ cc_library(
         ":json_string",
         ":server_options",
         "//client",
+        "//client:in_order",
         "//client:output_folder",
     ],
 )
@@ -134,5 +135,16 @@ cc_library(
         "//client/checkup",
         "//client/conformance:self_test",
         "//process:cache_folder",
+    ],
+)
+
+cc_library(
+    name = "mindspore",
+    srcs = ["mindspore.cc"],
+    deps = [
+        ":commands",
+        ":server_options",
+        "//client/mindspore",
+        "//compiler/frontend",
     ],
 )

@@ -13,6 +13,7 @@ absl::Status CacheCommand(CommandLine& line);
 absl::Status CompileCommand(CommandLine& line);
 absl::Status DoctorCommand(CommandLine& line);
 absl::Status ExplainCommand(CommandLine& line);
+absl::Status MindSporeCommand(CommandLine& line);
 absl::Status OptCommand(CommandLine& line);
 absl::Status RunCommand(CommandLine& line);
 absl::Status ServeCommand(CommandLine& line);

@@ -10,11 +10,11 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/commands.h"
-#include "client/cli/in_order.h"
 #include "client/cli/json_string.h"
 #include "client/cli/progress_bar.h"
 #include "client/cli/server_options.h"
 #include "client/client.h"
+#include "client/in_order.h"
 #include "client/output_folder.h"
 
 namespace kiln {

@@ -25,6 +25,7 @@ constexpr Command kCommands[] = {
     {"compile", "Compile graphs into fused kernels", CompileCommand},
     {"doctor", "Check the server, credentials, CPU, CANN and cache, and advise", DoctorCommand},
     {"explain", "Show how a graph is fused, and why it misses the cache", ExplainCommand},
+    {"mindspore", "Run a MindSpore job with Kiln in place of AKG", MindSporeCommand},
     {"opt", "Run passes on a graph and print it as IR text", OptCommand},
     {"run", "Compile a graph and run it on the server's executor", RunCommand},
     {"serve", "Run a compilation server", ServeCommand},

@@ -1,5 +1,5 @@
-#ifndef KILN_CLIENT_CLI_IN_ORDER_H_
-#define KILN_CLIENT_CLI_IN_ORDER_H_
+#ifndef KILN_CLIENT_IN_ORDER_H_
+#define KILN_CLIENT_IN_ORDER_H_
 
 #include <algorithm>
 #include <map>
@@ -41,4 +41,4 @@ void MapInOrder(int count, int threads, absl::FunctionRef<T(int)> produce,
 
 }  // namespace kiln
 
-#endif  // KILN_CLIENT_CLI_IN_ORDER_H_
+#endif  // KILN_CLIENT_IN_ORDER_H_

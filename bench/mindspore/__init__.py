@@ -1,0 +1,1 @@
+"""Kiln beside AKG, under real MindSpore."""

@@ -1,0 +1,1 @@
+"""Kiln, under the name by which MindSpore imports its kernel compiler."""

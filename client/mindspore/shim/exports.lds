@@ -1,0 +1,1 @@
+{ global: kiln_*; local: *; };
