@@ -17,6 +17,9 @@ std::string Cause(std::string_view account) {
   if (absl::StrContains(account, "is not in peer certificate")) {
     return "its certificate is for another name, which --tls-server-name can give";
   }
+  if (absl::StrContains(account, "http1.x server") || absl::StrContains(account, "ALPN")) {
+    return "it does not speak gRPC: give the port of the server's --listen, not of its --http";
+  }
   if (absl::StrContains(account, "errors resolving")) return "the name is not found";
   const size_t last = account.rfind(": ");
   const std::string_view cause = last == account.npos ? account : account.substr(last + 2);

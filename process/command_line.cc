@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "process/byte_size.h"
 
 namespace kiln {
@@ -24,6 +25,25 @@ CLI::Option* AddParsed(CLI::App& app, const std::string& name, const std::string
         throw CLI::ValidationError(name, absl::StrCat("'", text, "' is not ", expected));
       },
       help);
+}
+
+bool ParseTime(std::string_view text, absl::Duration* time) {
+  double days = 0;
+  if (!text.ends_with('d')) return absl::ParseDuration(text, time);
+  if (!absl::SimpleAtod(text.substr(0, text.size() - 1), &days)) return false;
+  *time = days * absl::Hours(24);
+  return true;
+}
+
+// An unknown option's value is left out, since --token=... is a likely guess and errors are logged.
+std::string Complaint(const CLI::App& app, const CLI::ParseError& error) {
+  if (error.get_exit_code() != static_cast<int>(CLI::ExitCodes::ExtrasError)) return error.what();
+  for (const std::string& word : app.remaining()) {
+    if (word.starts_with("--") && word != "--") {
+      return "there is no option " + word.substr(0, word.find('='));
+    }
+  }
+  return std::string(absl::StripPrefix(error.what(), app.get_name() + ": "));
 }
 
 }  // namespace
@@ -50,7 +70,13 @@ void CommandLine::Flag(std::string name, bool* value, std::string help) {
 
 void CommandLine::Option(std::string name, std::string* value, std::string help,
                          std::string placeholder) {
-  app_->add_option(name, *value, help)->type_name(placeholder)->default_str(*value);
+  CLI::Option* option = app_->add_option(name, *value, help);
+  option->type_name(placeholder)->default_str(*value);
+  // Otherwise --tokens-file=$UNSET would start a server that asks for no token.
+  if (placeholder != "FILE") return;
+  option->check([](const std::string& path) -> std::string {
+    return path.empty() ? "the file's name is empty" : "";
+  });
 }
 
 void CommandLine::Option(std::string name, std::vector<std::string>* values, std::string help,
@@ -73,9 +99,9 @@ void CommandLine::Option(std::string name, int* value, std::string help, int min
 
 void CommandLine::Option(std::string name, absl::Duration* value, std::string help) {
   const auto read = [=](const std::string& text) {
-    return absl::ParseDuration(text, value) && *value >= absl::ZeroDuration();
+    return ParseTime(text, value) && *value >= absl::ZeroDuration();
   };
-  AddParsed(*app_, name, help, "a time such as 90s or 250ms", read)
+  AddParsed(*app_, name, help, "a time such as 250ms, 90s, 12h or 7d", read)
       ->type_name("TIME")
       ->default_str(absl::FormatDuration(*value));
 }
@@ -117,8 +143,8 @@ void CommandLine::Parse() {
     std::cout << app_->help();
     std::exit(0);
   } catch (const CLI::ParseError& error) {
-    std::cerr << app_->get_name() << ": " << error.what() << "\nTry '" << app_->get_name()
-              << " --help'.\n";
+    std::cerr << app_->get_name() << ": " << Complaint(*app_, error) << "\nTry '"
+              << app_->get_name() << " --help'.\n";
     std::exit(2);
   }
 }

@@ -8,8 +8,14 @@
 
 namespace kiln {
 
-// The text of a file of tokens or certificates, without a byte-order mark and the blanks around it.
-// Errors start with `option=path` and never quote the file. The limit is 16 MiB.
+// Every byte of a file that holds a secret. Errors start with `option` and never quote the file.
+// The limit is 16 MiB. A pipe, as the shell's <(...) makes, gives what it gave the first time.
+absl::StatusOr<std::string> ReadSecretBytes(std::string_view option, const std::string& path);
+
+// The same for a text, such as tokens or certificates, without its byte-order mark.
+absl::StatusOr<std::string> ReadSecretText(std::string_view option, const std::string& path);
+
+// The same, and without the blanks around it.
 absl::StatusOr<std::string> ReadSecretFile(std::string_view option, const std::string& path);
 
 }  // namespace kiln

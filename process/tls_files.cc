@@ -81,6 +81,10 @@ absl::Status TlsFiles::Check(const TlsKeys& keys) const {
   if (X509_check_private_key(own.get(), key.get()) != 1) {
     return Bad(kKeyOption, key_file, "it is not the key of the certificate in " + cert_file);
   }
+  // The peer would only hang up.
+  if (X509_cmp_current_time(X509_get0_notAfter(own.get())) < 0) {
+    return Bad(kCertOption, cert_file, "the certificate has expired");
+  }
   return absl::OkStatus();
 }
 

@@ -69,6 +69,7 @@ Configuration ParseArguments(std::vector<std::string> arguments, bool embedded) 
   CompileHandler::Options& compile = configuration.server.compile;
   Supervisor::Options& worker = compile.workers.worker;
   compile.cache.dir = UserCacheDir();
+  compile.cache.is_guest = embedded;
   compile.workers.size = UsableCores();
   int max_nodes = kMaxNodes;
 
@@ -137,6 +138,7 @@ absl::StatusOr<Monitor::Logging> ParseLogging(std::string_view text) {
 
 absl::Status Serve(const Configuration& configuration) {
   Server::Options options = configuration.server;
+  if (const auto& key = options.compile.cache.signing_key) ABSL_RETURN_IF_ERROR(key->status());
   ABSL_ASSIGN_OR_RETURN(options.logging, ParseLogging(configuration.log_requests));
   const sigset_t stop_signals = BlockStopSignals();
   ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,

@@ -143,9 +143,10 @@ bool Server::IsBusy() { return compile_.queued_graphs() > 0 || sessions_.taken()
 
 void Server::Drain(absl::Duration grace) {
   const absl::Time start = absl::Now();
+  // First, so that no session starts here once anybody has heard that the server is stopping.
+  sessions_.Close();
   if (health_) health_->StopServing();
   if (site_) site_->SetDraining();
-  sessions_.Close();
   while (IsBusy() && absl::Now() < start + std::min(grace / 2, kMaxNoticeTime)) {
     absl::SleepFor(absl::Milliseconds(10));
   }

@@ -29,8 +29,9 @@ Finding Because(const absl::Status& status, Verdict verdict, std::string_view su
 Finding Unreachable(const absl::Status& status, bool embedded) {
   if (absl::IsUnauthenticated(status)) {
     return Because(status, Verdict::kFailed, "credentials",
-                   "Set KILN_TOKEN_FILE to a token in the server's --tokens-file. On Kubernetes it "
-                   "is in the Secret RELEASE-client.");
+                   "Set KILN_TOKEN_FILE if the server has tokens: on Kubernetes, from the Secret "
+                   "RELEASE-client. Set KILN_TLS_CERT_FILE and KILN_TLS_KEY_FILE if it asks for a "
+                   "certificate.");
   }
   return Because(status, Verdict::kFailed, "server",
                  embedded ? "Keep kiln-server, kiln-worker and kiln-executor beside kiln."

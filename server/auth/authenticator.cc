@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -12,6 +13,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
@@ -44,21 +46,32 @@ std::string_view WithoutComment(std::string_view line) {
   return line.substr(0, std::min(line.find(" #"), line.find("\t#")));
 }
 
+std::optional<Role> ParseRole(std::string_view word) {
+  const auto name = std::ranges::find(kRoleNames, absl::AsciiStrToLower(word));
+  if (name == kRoleNames.end()) return std::nullopt;
+  return static_cast<Role>(name - kRoleNames.begin());
+}
+
 // Reads `ROLE[,ROLE...] [NAME]`. The error does not quote the word, which may be a misplaced token.
 absl::StatusOr<Caller> ParseCaller(std::string_view text) {
   Caller caller;
   while (true) {
-    const auto role = std::ranges::find(kRoleNames, absl::AsciiStrToLower(TakeWord(text, " \t,")));
-    if (role == kRoleNames.end()) {
+    const std::optional<Role> role = ParseRole(TakeWord(text, " \t,"));
+    if (!role) {
       return absl::InvalidArgumentError(
           absl::StrCat("expected TOKEN ROLE[,ROLE...] [NAME], with roles among ",
                        absl::StrJoin(kRoleNames, ", ")));
     }
-    caller.roles.set(role - kRoleNames.begin());
+    caller.Grant(*role);
     if (!absl::ConsumePrefix(&text, ",")) break;
     text = absl::StripLeadingAsciiWhitespace(text);
   }
   caller.name = text;
+  if (const std::optional<Role> role = ParseRole(TakeWord(text, " \t,"));
+      role && !caller.Has(*role)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "'", Name(*role), "' may be a role or a name: put a comma before it, or change the name"));
+  }
   return caller;
 }
 
@@ -105,10 +118,14 @@ absl::StatusOr<Caller> Authenticator::Authenticate(std::string_view token) const
 
 absl::Status Authenticator::SetTokens(std::string_view text) {
   // This is how a file looks while it is being rewritten. One with only a comment admits nobody.
-  if (text.empty()) return absl::InvalidArgumentError("the file is empty");
+  if (absl::StripAsciiWhitespace(text).empty()) {
+    return absl::InvalidArgumentError("the file is empty");
+  }
   auto table = std::make_unique<Table>();
+  // Lines that were taken for one would make a token part of a name, and names are logged.
+  const std::string lines = absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
   int number = 0;
-  for (std::string_view line : absl::StrSplit(text, '\n')) {
+  for (std::string_view line : absl::StrSplit(lines, '\n')) {
     ++number;
     line = absl::StripAsciiWhitespace(WithoutComment(line));
     if (line.empty()) continue;

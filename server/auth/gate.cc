@@ -154,7 +154,7 @@ absl::Status Gate::StartTokens(const std::string& path) {
   authenticator_ = std::make_unique<Authenticator>(/*required=*/!path.empty());
   if (path.empty()) return absl::OkStatus();
   const auto reloader = std::make_shared<Reloader<std::string>>(
-      [path] { return ReadSecretFile("--tokens-file", path); },
+      [path] { return ReadSecretText("--tokens-file", path); },
       [this, path](const std::string& text) {
         const absl::Status status = authenticator_->SetTokens(text);
         return absl::Status(status.code(),

@@ -33,6 +33,7 @@ cc_library(
         ":key",
         ":record",
         "//process",
+        "//process:secret_file",
         "@conda//:absl",
         "@conda//:crypto",
     ],

@@ -27,7 +27,7 @@ int64_t Footprint(const stored::Record& record) {
 Cache::Cache(const Options& options)
     : options_(options),
       memory_(std::make_unique<MemoryTier>(options.memory_bytes)),
-      disk_(std::make_unique<DiskTier>(options.dir, options.disk_bytes)) {
+      disk_(std::make_unique<DiskTier>(options.dir, options.disk_bytes, options.is_guest)) {
   if (!options.shared) return;
   if (absl::StatusOr<SigningKey> signer = signing_key(); signer.ok()) {
     shared_ = std::make_unique<SharedTier>(*options.shared, *std::move(signer));

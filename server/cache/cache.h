@@ -29,10 +29,13 @@ class Cache {
     // Several servers may share it.
     std::string dir;
     int64_t disk_bytes = int64_t{10} << 30;
+    // For a server whose size nobody chose, which must not shrink the cache of one that has more.
+    bool is_guest = false;
     int64_t memory_bytes = 64 << 20;
     std::optional<SharedTier::Options> shared;
-    // Without one, the user's own is read or made, when it is needed.
-    std::optional<SigningKey> signing_key;
+    // Without one, the user's own is read or made, when it is needed. An error, too, waits
+    // until then.
+    std::optional<absl::StatusOr<SigningKey>> signing_key;
   };
 
   explicit Cache(const Options& options);

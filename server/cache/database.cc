@@ -26,6 +26,7 @@ namespace {
 constexpr absl::Duration kReconnectInterval = absl::Milliseconds(500);
 constexpr absl::Duration kFolderLockTimeout = absl::Seconds(2);
 constexpr int64_t kPageBytes = 4096;
+constexpr int64_t kGibibyte = 1 << 30;
 constexpr int64_t kMaxLogBytes = 4 << 20;
 // Roughly what a small record, its indices and the eviction that makes room for it add to the log.
 constexpr int64_t kLogBytesPerUpdate = 8 * kPageBytes;
@@ -249,6 +250,23 @@ absl::StatusOr<int64_t> Database::Bytes() {
 
 absl::StatusOr<int64_t> Database::Entries() {
   return Use<int64_t>([&] { return sqlite_->Integer("SELECT count(*) FROM entries"); });
+}
+
+absl::StatusOr<int64_t> Database::NotedCapacity() {
+  ABSL_ASSIGN_OR_RETURN(const int64_t gibibytes,
+                        Use<int64_t>([&] { return sqlite_->Integer("PRAGMA user_version"); }));
+  return gibibytes * kGibibyte;
+}
+
+absl::Status Database::NoteCapacity(int64_t bytes) {
+  const int64_t gibibytes = std::min<int64_t>((bytes - 1) / kGibibyte + 1, INT32_MAX);
+  ABSL_ASSIGN_OR_RETURN(const int64_t noted, NotedCapacity());
+  if (noted == gibibytes * kGibibyte) return absl::OkStatus();
+  const auto note = [&]() -> absl::StatusOr<int64_t> {
+    ABSL_RETURN_IF_ERROR(sqlite_->Execute(absl::StrCat("PRAGMA user_version = ", gibibytes)));
+    return 0;
+  };
+  return Transact(note).status();
 }
 
 }  // namespace kiln

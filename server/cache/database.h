@@ -55,6 +55,10 @@ class Database {
   absl::StatusOr<int64_t> Bytes();
   absl::StatusOr<int64_t> Entries();
 
+  // A capacity that the file remembers for other servers, rounded up to whole GiB. At first, 0.
+  absl::StatusOr<int64_t> NotedCapacity();
+  absl::Status NoteCapacity(int64_t bytes);
+
  private:
   template <typename T>
   absl::StatusOr<T> Use(absl::FunctionRef<absl::StatusOr<T>()> operation);

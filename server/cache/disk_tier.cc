@@ -1,5 +1,6 @@
 #include "server/cache/disk_tier.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -19,13 +20,18 @@ constexpr int kPeriodsPerCapacity = 16;
 
 }  // namespace
 
-DiskTier::DiskTier(std::string cache_dir, int64_t capacity_bytes)
+DiskTier::DiskTier(std::string cache_dir, int64_t capacity_bytes, bool is_guest)
     : cache_dir_(std::move(cache_dir)),
       capacity_bytes_(capacity_bytes),
       reader_(cache_dir_, capacity_bytes) {
   const absl::StatusOr<int64_t> bytes = reader_.Bytes();
+  if (Check(bytes.status()) && is_guest) {
+    capacity_bytes_ = std::max(capacity_bytes, reader_.NotedCapacity().value_or(0));
+  }
+  // Whatever keeps this from being written is reported with the first entry.
+  if (!is_guest) reader_.NoteCapacity(capacity_bytes).IgnoreError();
   // The last server here may have had a larger cap.
-  write_soon_ = Check(bytes.status()) && *bytes > capacity_bytes;
+  write_soon_ = bytes.value_or(0) > capacity_bytes_;
   writer_ = std::thread([this] { WriteUntilStopped(); });
 }
 

@@ -18,7 +18,8 @@ namespace kiln {
 // fails: trouble is logged and counted, and shows as a miss. Thread-safe.
 class DiskTier {
  public:
-  DiskTier(std::string cache_dir, int64_t capacity_bytes);
+  // A guest takes the capacity of the folder's last other server instead, if that is larger.
+  DiskTier(std::string cache_dir, int64_t capacity_bytes, bool is_guest);
   // Writes what is still waiting.
   ~DiskTier();
 
@@ -48,7 +49,8 @@ class DiskTier {
   bool Check(const absl::Status& status);
 
   const std::string cache_dir_;
-  const int64_t capacity_bytes_;
+  // Only the constructor changes it.
+  int64_t capacity_bytes_;
   std::atomic<int64_t> period_, hits_, evictions_, damaged_, failures_;
 
   absl::Mutex reader_mutex_;

@@ -72,7 +72,11 @@ TEST(SigningKeyTest, TextIsOneKeyHoweverItWasSavedAndBinaryIsExact) {
   EXPECT_NE(KeyOf(binary + "\n").id(), KeyOf(binary + " ").id());
   EXPECT_THAT(SigningKey::FromContent(text.substr(1) + "\n").status().message(),
               HasSubstr("31 bytes without the blanks"));
-  EXPECT_THAT(SigningKey::Read("/dev/zero").status().message(), HasSubstr("1 MiB"));
+  EXPECT_THAT(SigningKey::Read("/dev/zero").status().message(), HasSubstr("16 MiB"));
+  std::string wide = "\xFF\xFE";
+  EXPECT_TRUE(SigningKey::FromContent(wide + text).ok());
+  for (const char c : text) wide += {c, '\0'};
+  EXPECT_THAT(SigningKey::FromContent(wide).status().message(), HasSubstr("UTF-16"));
 }
 
 TEST(SealTest, ASignatureHoldsForOneKeyAndOneSigner) {

@@ -24,9 +24,7 @@ void SharingOptions::Declare(CommandLine& line) {
 }
 
 absl::Status SharingOptions::ApplyTo(Cache::Options& cache, int workers) const {
-  if (!signing_key_file_.empty()) {
-    ABSL_ASSIGN_OR_RETURN(cache.signing_key, SigningKey::Read(signing_key_file_));
-  }
+  if (!signing_key_file_.empty()) cache.signing_key = SigningKey::Read(signing_key_file_);
   if (url_.empty()) {
     if (shared_.store.password_file.empty() && shared_.store.ca_file.empty())
       return absl::OkStatus();

@@ -15,7 +15,6 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <memory>
 #include <utility>
 
@@ -27,6 +26,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "process/file_descriptor.h"
+#include "process/secret_file.h"
 #include "utf8_validity.h"
 
 namespace kiln {
@@ -34,13 +34,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// It stops a device that never ends from being taken for a key.
-constexpr size_t kMaxFileBytes = 1 << 20;
-
 // Fewer than one in 10^11 random keys pass for text.
 bool IsText(std::string_view content) {
   const auto is_binary = [](char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c); };
   return std::ranges::none_of(content, is_binary) && utf8_range::IsStructurallyValid(content);
+}
+
+// As PowerShell's > saves a text. The byte-order mark alone would pass for one random key in
+// 65,536.
+bool IsAsciiInUtf16(std::string_view content) {
+  return (content.starts_with("\xFF\xFE") || content.starts_with("\xFE\xFF")) &&
+         std::ranges::count(content, '\0') == std::ssize(content) / 2 - 1;
 }
 
 absl::StatusOr<fs::path> UserKeyFile() {
@@ -83,6 +87,9 @@ SigningKey::SigningKey(std::string secret)
     : secret_(std::move(secret)), id_(Sign("kiln key id", {}).substr(0, kIdBytes)) {}
 
 absl::StatusOr<SigningKey> SigningKey::FromContent(std::string_view content) {
+  if (IsAsciiInUtf16(content)) {
+    return absl::InvalidArgumentError("the file is in UTF-16: save it as UTF-8");
+  }
   std::string secret(content);
   if (IsText(content)) {
     secret = absl::StripAsciiWhitespace(absl::StripPrefix(content, "\xEF\xBB\xBF"));
@@ -98,16 +105,11 @@ absl::StatusOr<SigningKey> SigningKey::FromContent(std::string_view content) {
 }
 
 absl::StatusOr<SigningKey> SigningKey::Read(const std::string& path) {
-  const auto failure = [&](std::string_view cause) {
-    return absl::FailedPreconditionError(absl::StrCat("the signing key ", path, ": ", cause));
-  };
-  std::ifstream file(path, std::ios::binary);
-  std::string content(kMaxFileBytes + 1, '\0');
-  if (!file || file.read(content.data(), content.size()).bad()) return failure(strerror(errno));
-  content.resize(file.gcount());
-  if (content.size() > kMaxFileBytes) return failure("it is larger than the limit of 1 MiB");
+  ABSL_ASSIGN_OR_RETURN(const std::string content, ReadSecretBytes("--signing-key-file", path));
   absl::StatusOr<SigningKey> key = FromContent(content);
-  return key.ok() ? key : failure(key.status().message());
+  if (key.ok()) return key;
+  return absl::InvalidArgumentError(
+      absl::StrCat("--signing-key-file=", path, ": ", key.status().message()));
 }
 
 absl::StatusOr<SigningKey> SigningKey::OfUser() {

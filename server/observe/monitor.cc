@@ -35,6 +35,10 @@ std::string_view MethodAt(std::string_view path) {
   for (const char* known : {"Compile", "GetKernels", "GetStats", "ListTargets", "Session"}) {
     if (name == known) return known;
   }
+  for (const char* known :
+       {"Cache.List", "Cache.Prune", "Cache.Export", "Cache.Import", "Cache.Explain"}) {
+    if (absl::StrCat("Cache.", name) == known) return known;
+  }
   return "other";
 }
 

@@ -14,6 +14,7 @@ cc_test(
     deps = [
         "//client:local_program",
         "//client:session",
+        "//process:secret_file",
         "//proto:compiler",
         "//proto:health",
         "//server/auth:gate",

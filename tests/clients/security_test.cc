@@ -1,6 +1,7 @@
 // Who gets in, and what they can reach.
 
 #include <signal.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -10,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "process/secret_file.h"
 #include "proto/compiler.grpc.pb.h"
 #include "server/auth/gate.h"
 #include "server/auth/policy.h"
@@ -236,13 +238,40 @@ TEST_F(SecurityTest, AServerWithBadFilesDoesNotStart) {
            {"--tokens-file=" + mount_, "No such file"},
            {tokens("\n"), "empty"},
            {tokens("SECRET compile"), "at least 16"},
-           {tokens(kRunToken), "line 1: expected"},
+           {absl::StrCat("--tokens-file=", kRunToken), "not its content"},
+           {absl::StrCat("--signing-key-file=", kRunToken), "not its content"},
+           {tokens(absl::StrCat("\n\n", kRunToken)), "line 3: expected"},
+           {tokens(absl::StrCat(kRunToken, " compile execute")), "put a comma"},
+           {tokens(absl::StrCat(kRunToken, " compile ci\r", kRunToken, " admin")), "line 2"},
            {tokens(absl::StrCat("compile ", kRunToken)), "line 1: expected"},
            {tokens(absl::StrCat(kTokens, "\n", kRunToken, " admin")), "line 6: an earlier line"}}) {
     const Outcome run = RunKiln({"serve", "--listen=127.0.0.1:0", flag});
     EXPECT_EQ(run.exit_code, 1);
     EXPECT_THAT(run.err, AllOf(HasSubstr(complaint), Not(HasSubstr("SECRET"))));
   }
+}
+
+TEST_F(SecurityTest, AMistakeInTheOptionsOpensNothingAndShowsNoSecret) {
+  const auto complaint = [](std::vector<std::string> flags) {
+    flags.insert(flags.begin(), {"serve", "--listen=127.0.0.1:0"});
+    return RunKiln(flags).err;
+  };
+  EXPECT_THAT(complaint({"--tokens-file="}), HasSubstr("--tokens-file: the file's name is empty"));
+  EXPECT_THAT(complaint({"--token", kRunToken, absl::StrCat("--password=", kRunToken)}),
+              AllOf(HasSubstr("no option --token"), Not(HasSubstr("SECRET"))));
+  EXPECT_THAT(complaint(authority_.Issue("DNS:localhost", "test", /*days=*/-1).Flags()),
+              HasSubstr("has expired"));
+}
+
+TEST(SecretFileTest, APipeGivesItsSecretEveryTime) {
+  int ends[2];
+  ASSERT_EQ(pipe(ends), 0);
+  ASSERT_EQ(write(ends[1], "word\n", 5), 5);
+  close(ends[1]);
+  const std::string path = absl::StrCat("/dev/fd/", ends[0]);
+  EXPECT_EQ(ReadSecretFile("--file", path).value(), "word");
+  EXPECT_EQ(ReadSecretFile("--file", path).value(), "word");
+  close(ends[0]);
 }
 
 TEST(ExposureTest, BeyondLoopbackAServerNeedsTlsAndAuthentication) {

@@ -33,7 +33,7 @@ void Sign(X509* certificate, X509* issuer, EVP_PKEY* issuer_key) {
 
 // Without an issuer, it signs itself.
 Identity Create(std::string_view unit, int extension_id, const std::string& extension_value,
-                const Identity* issuer) {
+                const Identity* issuer, int days = 1) {
   constexpr int kDay = 24 * 60 * 60;
   static std::atomic<int> count;
   const int serial = ++count;
@@ -43,7 +43,7 @@ Identity Create(std::string_view unit, int extension_id, const std::string& exte
   X509_set_version(certificate, X509_VERSION_3);
   ASN1_INTEGER_set(X509_get_serialNumber(certificate), serial);
   X509_gmtime_adj(X509_getm_notBefore(certificate), -kDay);
-  X509_gmtime_adj(X509_getm_notAfter(certificate), kDay);
+  X509_gmtime_adj(X509_getm_notAfter(certificate), int64_t{days} * kDay);
   CHECK(X509_set_pubkey(certificate, key.get()));
   AddToSubject(certificate, "OU", unit);
   AddToSubject(certificate, "CN", absl::StrCat("kiln-test-", serial));
@@ -83,8 +83,8 @@ std::vector<std::string> Identity::Flags(const std::vector<std::string>& more) c
 TestAuthority::TestAuthority()
     : own_(Create("authority", NID_basic_constraints, "critical,CA:TRUE", nullptr)) {}
 
-Identity TestAuthority::Issue(std::string_view hosts, std::string_view unit) const {
-  return Create(unit, NID_subject_alt_name, std::string(hosts), &own_);
+Identity TestAuthority::Issue(std::string_view hosts, std::string_view unit, int days) const {
+  return Create(unit, NID_subject_alt_name, std::string(hosts), &own_, days);
 }
 
 }  // namespace kiln::harness

@@ -16,7 +16,8 @@ struct Identity {
   std::vector<std::string> Flags(const std::vector<std::string>& more = {}) const;
 };
 
-// A new certificate authority. Keys are ECDSA P-256, and certificates last a day.
+// A new certificate authority. Keys are ECDSA P-256, and certificates last a day
+// unless `days` says otherwise.
 class TestAuthority {
  public:
   TestAuthority();
@@ -25,7 +26,7 @@ class TestAuthority {
 
   // For a server or a client. `hosts` is in OpenSSL's form, and `unit` is the subject's OU.
   Identity Issue(std::string_view hosts = "DNS:localhost,IP:127.0.0.1",
-                 std::string_view unit = "test") const;
+                 std::string_view unit = "test", int days = 1) const;
 
  private:
   const Identity own_;

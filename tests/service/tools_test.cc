@@ -78,6 +78,8 @@ TEST(CacheToolsTest, ListShowVerifyAndPruneCoverEveryTier) {
               HasSubstr("removed 1 entry"));
   EXPECT_EQ(Tool(server, {"verify"}).exit_code, 0);
 
+  EXPECT_THAT(Tool(server, {"prune", "--all", NewCacheFlag()}), FailsSaying("--cache-dir"));
+  EXPECT_THAT(Tool(server, {"prune", "--older-than=7d"}).out, HasSubstr("removed 0"));
   EXPECT_THAT(Tool(server, {"prune", "--all", "--dry-run"}).out, HasSubstr("would remove 17"));
   Tool(server, {"prune", "--key", kernel.substr(0, 12)});
   EXPECT_EQ(Count(Compile(server, 16), kMiss), 1);
@@ -103,6 +105,7 @@ TEST(CacheToolsTest, ABundleWarmsAnotherCluster) {
   EXPECT_THAT(RunKiln({"cache", "export", bundle, laptop, key, "--target=CPU"}).out,
               HasSubstr("1 program, 3 kernels"));
   EXPECT_THAT(RunKiln({"cache", "export", model, laptop, key}), FailsSaying("not a bundle"));
+  EXPECT_THAT(RunKiln({"cache", "export", bundle, key}), FailsSaying("nothing to export"));
 
   TestValkey valkey;
   TestServer door(valkey.ReplicaFlags({key})), replica(valkey.ReplicaFlags({key}));
@@ -133,6 +136,24 @@ TEST(CacheToolsTest, ABundleWarmsAnotherCluster) {
   const Outcome piped = Tool(door, {"export", "-", "--key=" + warm->key});
   EXPECT_THAT(RunKiln({"cache", "import", WriteFile("piped", piped.out), key}).out,
               HasSubstr("1 program, 3 kernels"));
+}
+
+TEST(CacheToolsTest, AnEmbeddedServerDoesNotShrinkAServersCache) {
+  const std::string folder = NewCacheFlag();
+  const auto embedded_gibibytes = [&](const char* size) {
+    const TestServer owner({folder, absl::StrCat("--cache-size=", size)});
+    const json stats = json::parse(RunKiln({"stats", "--json", folder}).out);
+    return stats["tiers"][1]["capacity_bytes"].get<int64_t>() >> 30;
+  };
+  EXPECT_EQ(embedded_gibibytes("50GiB"), 50);
+  EXPECT_EQ(embedded_gibibytes("1MiB"), 10);
+}
+
+TEST(CacheToolsTest, AnEmbeddedServerNeedsItsSigningKeyOnlyToSign) {
+  const std::string key = "KILN_SIGNING_KEY_FILE=" + WriteFile("key", "short");
+  EXPECT_EQ(RunKiln({"compile", WriteFile("a.kiln", ChainOfKernels(1))}, {key}).exit_code, 0);
+  EXPECT_THAT(RunKiln({"cache", "export", "-"}, {key}),
+              AllOf(FailsSaying("at least 32"), Not(FailsSaying("no answer"))));
 }
 
 TEST(CacheToolsTest, OnlyAnAdminMayUseThemButAnyCompilerMayAskWhyItMissed) {

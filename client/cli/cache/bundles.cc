@@ -42,9 +42,6 @@ struct BundleContext : Context {
 
   absl::Status Connect() {
     if (!signing_key_file.empty()) {
-      if (access(signing_key_file.c_str(), R_OK) != 0) {
-        return absl::ErrnoToStatus(errno, "--signing-key-file=" + signing_key_file);
-      }
       setenv("KILN_SIGNING_KEY_FILE", signing_key_file.c_str(), /*replace=*/1);
     }
     ABSL_RETURN_IF_ERROR(Context::Connect());
@@ -101,7 +98,8 @@ absl::StatusOr<v1::BundleSummary> Download(Context& context, const v1::ExportReq
   return summary;
 }
 
-// The file appears whole or not at all, and replaces nothing but a bundle.
+// The file appears whole or not at all. It replaces nothing but a bundle, and that never with an
+// empty one, as `export` typed for `import` on a new cluster would.
 absl::StatusOr<v1::BundleSummary> DownloadToFile(Context& context, const v1::ExportRequest& request,
                                                  const std::string& path) {
   const auto failure = [&] { return absl::ErrnoToStatus(errno, "cannot write " + path); };
@@ -127,6 +125,10 @@ absl::StatusOr<v1::BundleSummary> DownloadToFile(Context& context, const v1::Exp
   if (!file.valid()) return failure();
   absl::Cleanup remove = [&] { unlink(temporary.c_str()); };
   ABSL_ASSIGN_OR_RETURN(v1::BundleSummary summary, Download(context, request, file.get(), path));
+  if (summary.programs() + summary.kernels() + summary.texts() == 0 &&
+      old.st_size > lseek(file.get(), 0, SEEK_CUR)) {
+    return absl::NotFoundError("there is nothing to export, so " + path + " is left as it was");
+  }
   if (fsync(file.get()) != 0 || rename(temporary.c_str(), target.c_str()) != 0) return failure();
   return summary;
 }

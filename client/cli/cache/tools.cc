@@ -25,6 +25,12 @@ Context::Context(CommandLine& line) {
 
 absl::Status Context::Connect() {
   ABSL_ASSIGN_OR_RETURN(connection, Connection::Open(server));
+  // Whoever means to prune a folder must not prune a cluster.
+  if (!server.cache_dir.empty() && !connection->is_embedded()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "--cache-dir names one cache, and --server or $KILN_SERVER another (",
+        connection->options().address, "): leave one out, or set KILN_SERVER to nothing"));
+  }
   // The tools' own calls are not repeated, so this finds a server that answers.
   return connection->Retry({}, [&](Attempt& attempt) {
     channel = attempt.channel;
