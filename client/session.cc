@@ -215,6 +215,7 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(Connection& connection,
   const UserNames names = UserNamesOf(program);
   v1::SessionRequest request;
   request.mutable_load()->set_key(program.key);
+  request.mutable_load()->set_weight_count(program.model.weights.size());
   request.mutable_load()->mutable_input_names()->Add(names.inputs.begin(), names.inputs.end());
   request.mutable_load()->mutable_symbol_names()->Add(names.symbols.begin(), names.symbols.end());
   std::unique_ptr<Stream> stream;

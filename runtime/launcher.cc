@@ -71,7 +71,7 @@ absl::Status Launcher::LaunchOnCopies(std::span<const Tensor> tensors) const {
   const size_t input_count = input_types().size();
   std::vector<std::shared_ptr<std::byte>> copies;
   std::vector<void*> buffers;
-  const absl::Status status = [&]() -> absl::Status {
+  absl::Status status = [&]() -> absl::Status {
     for (const Tensor& tensor : tensors) {
       ABSL_ASSIGN_OR_RETURN(copies.emplace_back(), device.Allocate(tensor.byte_size()));
       buffers.push_back(copies.back().get());
@@ -87,8 +87,8 @@ absl::Status Launcher::LaunchOnCopies(std::span<const Tensor> tensors) const {
     return absl::OkStatus();
   }();
   // Even after a failure, copies may be under way.
-  const absl::Status finished = device.Synchronize();
-  return status.ok() ? finished : status;
+  status.Update(device.Synchronize());
+  return status;
 }
 
 absl::StatusOr<std::vector<Tensor>> Launcher::Run(std::span<const Tensor> inputs) const {

@@ -115,6 +115,12 @@ absl::StatusOr<LoadedProgram> LoadedProgram::Load(Device& device, const v1::Prog
 
 const Signature& LoadedProgram::signature() const { return program_->signature; }
 
+bool LoadedProgram::could_pack() const {
+  return std::ranges::any_of(program_->kernels, [](const ProgramImage::Kernel& kernel) {
+    return kernel.code->packable_input() >= 0;
+  });
+}
+
 absl::StatusOr<PreparedProgram> LoadedProgram::Prepare(std::span<const TensorType> inputs) const {
   return PreparedProgram::Create(program_, inputs);
 }

@@ -34,6 +34,8 @@ class LoadedProgram {
                                             std::span<const Weight> weights = {});
 
   const Signature& signature() const;
+  // Whether any kernel could pack an input, were that a weight.
+  bool could_pack() const;
 
   // Phase one. The types must be static.
   absl::StatusOr<PreparedProgram> Prepare(std::span<const TensorType> inputs) const;

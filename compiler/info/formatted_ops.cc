@@ -141,6 +141,11 @@ absl::StatusOr<Value> ReadMatMul(OpCall& call) {
 }
 
 absl::StatusOr<Value> ReadConv2D(OpCall& call) {
+  // Only Kiln's own kernels have one or three spatial axes, and those have no other format.
+  const int axes = call.x[0].rank() - 2;
+  if (axes != 2 && call.x[1].rank() == axes + 2 && call.Ints("stride").size() == axes) {
+    return call.Add(Op::kConv2D, call.x, {});
+  }
   const std::string format = ConvolutionFormat(call, call.x[0].shape());
   const Value input = Widen(Convert(call.x[0], format, "NCHW"), call.result().dtype);
   Value filter = call.x[1];

@@ -49,6 +49,8 @@ cc_library(
     name = "main",
     srcs = [
         "main.cc",
+        "packed_program.cc",
+        "packed_program.h",
         "runner.cc",
         "runner.h",
     ],

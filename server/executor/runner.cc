@@ -30,11 +30,17 @@ absl::Status Runner::Load(const Order::Load& load, Report& report) {
   }
   UserNames names{{load.input_names().begin(), load.input_names().end()},
                   {load.symbol_names().begin(), load.symbol_names().end()}};
-  ABSL_ASSIGN_OR_RETURN(program_, LoadedProgram::Load(device_, program, kernels, std::move(names)));
+  ABSL_ASSIGN_OR_RETURN(program_, LoadedProgram::Load(device_, program, kernels, names));
   copies_.resize(program.inputs_size() + program.outputs_size());
   report.set_target(program.target());
   report.set_input_count(program.inputs_size());
   *report.mutable_updated_inputs() = program.updated_inputs();
+  packed_ = PackedProgram::IfItPays(
+      *program_, load.weight_count(),
+      [this, program = std::move(program), kernels = std::move(kernels),
+       names = std::move(names)](std::span<const Weight> weights) {
+        return LoadedProgram::Load(device_, program, kernels, names, weights);
+      });
   return absl::OkStatus();
 }
 
@@ -48,7 +54,8 @@ absl::Status Runner::Prepare(const Order::Prepare& prepare, Report& report) {
   }
   ABSL_ASSIGN_OR_RETURN(prepared_, program_->Prepare(inputs));
   for (const TensorType& type : prepared_->output_types()) ToProto(type, report.add_outputs());
-  report.set_workspace_bytes(prepared_->workspace_bytes());
+  report.set_workspace_bytes(prepared_->workspace_bytes() +
+                             (packed_ ? packed_->weight_bytes() : 0));
   return absl::OkStatus();
 }
 
@@ -95,8 +102,13 @@ absl::Status Runner::Read(const Order::Read& read) {
 }
 
 absl::Status Runner::Launch(const Order::Launch& launch, Report& report) {
-  const size_t workspace_bytes = prepared_.value().workspace_bytes();
-  ABSL_ASSIGN_OR_RETURN(const std::vector<void*> buffers, PlaceBuffers(launch));
+  const PreparedProgram* prepared = &prepared_.value();
+  ABSL_ASSIGN_OR_RETURN(std::vector<void*> buffers, PlaceBuffers(launch));
+  if (packed_) {
+    for (const int input : launch.changed_inputs()) packed_->NoteUpload(input);
+    ABSL_ASSIGN_OR_RETURN(prepared, packed_->Prepare(prepared_->input_types(), buffers));
+  }
+  const size_t workspace_bytes = prepared->workspace_bytes();
   if (!workspace_) {
     ABSL_ASSIGN_OR_RETURN(workspace_, device_.Allocate(workspace_bytes));
   }
@@ -106,7 +118,7 @@ absl::Status Runner::Launch(const Order::Launch& launch, Report& report) {
   std::vector<int64_t> nanos(launch.repeat());
   for (int64_t& elapsed : nanos) {
     const auto start = std::chrono::steady_clock::now();
-    ABSL_RETURN_IF_ERROR(prepared_->Launch(buffers, {workspace_.get(), workspace_bytes}));
+    ABSL_RETURN_IF_ERROR(prepared->Launch(buffers, {workspace_.get(), workspace_bytes}));
     ABSL_RETURN_IF_ERROR(device_.Synchronize());
     elapsed = std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
   }

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "runtime/loaded_program.h"
 #include "server/executor/order.pb.h"
+#include "server/executor/packed_program.h"
 #include "server/executor/shared_memory.h"
 
 namespace kiln {
@@ -41,6 +42,7 @@ class Runner {
   SharedMemory& memory_;
   std::optional<LoadedProgram> program_;
   std::optional<PreparedProgram> prepared_;
+  std::optional<PackedProgram> packed_;
   std::shared_ptr<std::byte> workspace_;
   // The inputs, then the outputs. An input that the program overwrites is up to date only here.
   std::vector<Copy> copies_;

@@ -130,6 +130,7 @@ class Session : private SessionContext {
     for (std::string& kernel : code.kernels) load.add_kernels(std::move(kernel));
     *load.mutable_input_names() = request.input_names();
     *load.mutable_symbol_names() = request.symbol_names();
+    load.set_weight_count(request.weight_count());
     ABSL_ASSIGN_OR_RETURN(const Report report, Ask(order));
 
     for (int i = 0; i < report.input_count(); ++i) {
@@ -261,7 +262,7 @@ class Session : private SessionContext {
     for (const Input& input : inputs_) launch.add_offsets(input.tensor->offset);
     for (const StoredTensor& output : prepared_->outputs) launch.add_offsets(output.offset);
     launch.set_repeat(std::max(request.repeat(), 1));
-    if (card_ != nullptr) ListTransfers(request.download(), launch);
+    ListTransfers(request.download(), launch);
     ABSL_ASSIGN_OR_RETURN(const Report report, Ask(order));
     for (Input& input : inputs_) input.changed = false;
     ++work.launches;

@@ -99,6 +99,28 @@ TEST(SessionTest, AgreesWithAnInProcessLoadAtAnySize) {
   }
 }
 
+TEST(SessionTest, PackedWeightsCanBeReadAndReplaced) {
+  TestServer server;
+  const auto filled = [](Shape shape, float value) {
+    const Tensor tensor = Tensor::Allocate({.shape = std::move(shape)}).value();
+    std::ranges::fill(tensor.As<float>(), value);
+    return tensor;
+  };
+  Model model = ModelOf("graph g(x: float32[n,32], w: float32[32,128]) { return MatMul(x, w) }");
+  model.weights = {filled({32, 128}, 1)};
+  const auto session =
+      Session::Open(server.client().connection(), server.client().Compile(model).value()).value();
+  EXPECT_EQ(session->ReadWeight(0).value().GetReal(5), 1);
+  for (const int rows : {1, 9}) {
+    ABSL_ASSERT_OK(session->Upload(0, filled({rows, 32}, 2)));
+    EXPECT_THAT(session->Launch().value().outputs[0].As<float>(), testing::Each(64));
+  }
+  ABSL_ASSERT_OK(session->Upload(1, filled({32, 128}, 3)));
+  EXPECT_THAT(session->Launch().value().outputs[0].As<float>(), testing::Each(192));
+  EXPECT_EQ(session->ReadWeight(0).value().GetReal(5), 3);
+  EXPECT_THAT(session->ReadWeight(1), Fails(StatusCode::kInvalidArgument, "no weight 1"));
+}
+
 TEST(SessionTest, AnIndexOutOfRangeLeavesTheSessionUsable) {
   TestServer server;
   const auto session =
