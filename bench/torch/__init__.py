@@ -1,0 +1,1 @@
+"""Training steps under torch.compile: Kiln beside Inductor."""
