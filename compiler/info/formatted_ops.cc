@@ -142,9 +142,13 @@ absl::StatusOr<Value> ReadMatMul(OpCall& call) {
 
 absl::StatusOr<Value> ReadConv2D(OpCall& call) {
   // Only Kiln's own kernels have one or three spatial axes, and those have no other format.
-  const int axes = call.x[0].rank() - 2;
-  if (axes != 2 && call.x[1].rank() == axes + 2 && call.Ints("stride").size() == axes) {
-    return call.Add(Op::kConv2D, call.x, {});
+  const size_t rank = call.x[0].rank();
+  const std::vector<int64_t> stride = call.Ints("stride"), dilation = call.Ints("dilation");
+  if ((rank == 3 || rank == 5) && call.x[1].rank() == rank && stride.size() == rank &&
+      dilation.size() == rank) {
+    return call.Add(Op::kConv2D, call.x,
+                    {{"stride", IntsAttribute(std::span(stride).subspan(2))},
+                     {"dilation", IntsAttribute(std::span(dilation).subspan(2))}});
   }
   const std::string format = ConvolutionFormat(call, call.x[0].shape());
   const Value input = Widen(Convert(call.x[0], format, "NCHW"), call.result().dtype);
