@@ -12,3 +12,13 @@ pytest(
         "state_test.py",
     ],
 )
+
+pytest(
+    name = "torch_test",
+    srcs = [
+        "conftest.py",
+        "torch_backend_test.py",
+        "torch_checks.py",
+        "torch_ops_test.py",
+    ],
+)

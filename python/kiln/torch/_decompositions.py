@@ -15,7 +15,7 @@ _BEYOND_CORE = """
     _native_batch_norm_legit _native_batch_norm_legit_functional
     _native_batch_norm_legit_no_training
     _batch_norm_with_update _batch_norm_with_update_functional _batch_norm_no_update
-    batch_norm_backward native_batch_norm native_group_norm linalg_vector_norm
+    batch_norm_backward native_batch_norm linalg_vector_norm
 """
 # Each is the op of the same name on every tensor of its lists.
 _FOREACH = "abs add addcdiv addcmul clamp_max clamp_min div lerp maximum minimum mul neg pow"

@@ -102,7 +102,8 @@ class PartRunner:
         return _Prepared(self._program.prepare(shapes, threads=threads).launch, operands, results)
 
     def _launch(self, prepared: _Prepared, arguments: Sequence[Any]) -> list[torch.Tensor]:
-        addresses, copies = [], {}
+        addresses: list[int] = []
+        copies = {}
         for tensor, buffer in zip(arguments, prepared.operands, strict=False):
             shape, strides, dtype, _, lead, _ = buffer
             # Dynamo guards the graph's inputs, but not what hooks and torch's own ops return.

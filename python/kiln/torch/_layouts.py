@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
 import sympy
 import torch
+from torch.fx.experimental.symbolic_shapes import optimization_hint
 
 from kiln.torch._sizes import Size, Unsupported, size_of, sizes_of, spell, symbols_in
 from kiln.torch._writer import Writer
@@ -59,12 +61,16 @@ class Layout:
         sizes, steps = tuple(shape[axis] for axis in order), [strides[axis] for axis in order]
         if _fills(sizes, steps):
             return Layout(value.dtype, shape, strides, order, sizes)
+        # Such as the windows of an unfold.
+        if any(
+            optimization_hint(value.stride(outer) - value.stride(inner) * value.size(inner)) < 0
+            for outer, inner in itertools.pairwise(order)
+        ):
+            return None
         buffer = [sizes[0]]
-        for outer, inner, size in zip(steps, [*steps[1:], 1], [*sizes[1:], 1], strict=True):
+        for outer, inner in itertools.pairwise([*steps, 1]):
             ratio = size_of(sympy.cancel(sympy.sympify(outer) / inner))
             if not isinstance(ratio, int) and sympy.denom(ratio) != 1:
-                return None
-            if isinstance(ratio, int) and isinstance(size, int) and ratio < size:
                 return None
             buffer.append(ratio)
         begin = _begin(size_of(value.storage_offset()), buffer, [*sizes, 1])

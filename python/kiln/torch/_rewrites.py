@@ -12,6 +12,7 @@ from kiln.torch._lowering import aten, value_of
 
 # Below this many elements, an op of torch's costs more than it saves.
 _LARGE_TABLE = 1 << 22
+_TRANSPOSES = (aten.t.default, aten.transpose.int, aten.permute.default)
 
 
 def partition(joint: GraphModule, inputs: Any, **options: Any) -> tuple[GraphModule, GraphModule]:
@@ -82,7 +83,7 @@ def _add_rows_in_place(graph: Graph, total: Node) -> None:
     if zeros.target is not aten.full.default or zeros.args[1] != 0 or len(sparse.users) > 1:
         return
     owner = dense
-    while owner.target is aten.permute.default and len(owner.users) == 1:
+    while owner.target in _TRANSPOSES and len(owner.users) == 1:
         owner = owner.args[0]
     if owner.target is not aten.mm.default or len(owner.users) > 1:
         return

@@ -139,7 +139,7 @@ class Writer:
         """A size as a scalar."""
         if isinstance(size, int):
             return self.cast(size, dtype)
-        return self.cast(Tensor(self.op("DimValue", value=size), torch.int64, ()), dtype)
+        return self.cast(Tensor(self.op("DimValue", value=[size]), torch.int64, ()), dtype)
 
     def _attribute(self, value: object) -> str:
         if isinstance(value, list | tuple):

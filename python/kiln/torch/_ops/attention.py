@@ -7,10 +7,11 @@ import math
 from typing import Any
 
 import torch
+from torch.utils._sympy.functions import FloorDiv
 
 from kiln.torch._ops.layers import need_library
 from kiln.torch._ops.table import lowers
-from kiln.torch._sizes import Unsupported
+from kiln.torch._sizes import Unsupported, size_of
 from kiln.torch._writer import Tensor, Writer
 
 
@@ -23,7 +24,7 @@ class _Attention:
             raise Unsupported("with dropout")
         self._w, self._q = w, q
         # The heads that share a key are rows of one product.
-        sharers = 1 if q.shape[1] == k.shape[1] else q.shape[1] // k.shape[1]
+        sharers = size_of(FloorDiv(q.shape[1], k.shape[1]))
         self._rows = (*k.shape[:2], sharers * q.shape[2])
         self._keys = k.shape[2]
         self.q = self.by_key(q)

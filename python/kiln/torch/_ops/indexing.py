@@ -99,7 +99,7 @@ def _rows(w: Writer, x: Tensor, indices: list[Tensor | None]) -> _Rows:
     positions = ""
     for axis, index in given.items():
         length = x.shape[axis]
-        place = w.op("WrapIndices", index, size=length)
+        place = w.op("WrapIndices", index, size=[length])
         place = _checked(w, place, length) if len(axes) > 1 else place
         earlier = positions and w.op("Mul", positions, w.count(length))
         positions = w.op("Add", earlier, place) if earlier else place
@@ -114,7 +114,7 @@ def _index(w: Writer, x: Tensor, indices: list[Tensor | None]) -> str:
     return w.op("Gather", rows.table, rows.positions, axis=rows.axis)
 
 
-@lowers("index_put _unsafe_index_put")
+@lowers("index_put")
 def _index_put(w: Writer, x: Tensor, indices: list[Any], values: Tensor, accumulate: bool) -> str:
     updates, mask = w.cast(values, x.dtype), indices[0]
     if len(indices) == 1 and mask.dtype == torch.bool and not values.rank and not accumulate:

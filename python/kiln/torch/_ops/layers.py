@@ -130,3 +130,14 @@ def _layer_norm(
         epsilon=float(epsilon),
     )
     return [w.rounded(*pair) for pair in zip(w.unpack(norm, 3), w.results, strict=True)]
+
+
+@lowers("native_group_norm")
+def _group_norm(w: Writer, x: Tensor, gamma: Any, beta: Any, *options: Any) -> list[str]:
+    if 0 in x.shape:
+        raise Unsupported("of an empty tensor")
+    *_, groups, epsilon = options
+    dtype = wide(x.dtype)
+    affine = (w.broadcast(w.cast(v, dtype), x.shape[1:2]) for v in (gamma or 1, beta or 0))
+    norm = w.op("GroupNormalization", w.cast(x, dtype), *affine, groups=[groups], epsilon=epsilon)
+    return [w.rounded(*pair) for pair in zip(w.unpack(norm, 3), w.results, strict=True)]

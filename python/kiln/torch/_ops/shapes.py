@@ -131,4 +131,4 @@ def _slice_scatter(
     w: Writer, x: Tensor, part: Tensor, dim: int, start: Any, end: Any, step: Any
 ) -> str:
     begin = _start(start, x.shape[dim])
-    return w.op("SliceScatter", x, w.cast(part, x.dtype), axis=dim, begin=begin, step=step)
+    return w.op("SliceScatter", x, w.cast(part, x.dtype), axis=dim, begin=[begin], step=step)
