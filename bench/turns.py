@@ -21,7 +21,11 @@ class Candidate:
     """Runs `module`, which must call `serve`, behind the command `prefix`."""
 
     def __init__(
-        self, module: str, name: str, environment: Mapping[str, str] = {}, prefix: Sequence[str] = ()
+        self,
+        module: str,
+        name: str,
+        environment: Mapping[str, str] = {},
+        prefix: Sequence[str] = (),
     ) -> None:
         self.name = name
         self.connection, theirs = multiprocessing.Pipe()

@@ -40,7 +40,8 @@ def started(name: str, model: str, folder: Path) -> Iterator[tuple[Candidate, fl
 
 def measure(model: str, rounds: int) -> tuple[dict[str, float], dict[str, float]]:
     """Seconds by candidate: for a step, and for the first step with nothing cached."""
-    candidates, firsts = {}, {}
+    candidates: dict[str, Candidate] = {}
+    firsts: dict[str, float] = {}
     with TemporaryDirectory() as scratch, ExitStack() as stack:
         for name in CANDIDATES:
             compiler = name.split()[0]
@@ -78,7 +79,9 @@ def main() -> None:
     }
     print()
     for model, own in added.items():
-        print(f"{model}: a cold start adds {own['kiln']:.2f} s with Kiln, {own['akg']:.2f} s with AKG")
+        print(
+            f"{model}: a cold start adds {own['kiln']:.2f} s with Kiln, {own['akg']:.2f} s with AKG"
+        )
     if options.json:
         report = {
             "speedup": speedup,

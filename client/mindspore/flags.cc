@@ -10,9 +10,12 @@
 namespace kiln::mindspore {
 namespace {
 
-// Beyond MindSpore's own choice, which is made for AKG.
+// Beyond MindSpore's own choice, which is made for AKG. No optimiser is among them: once
+// ApplyMomentum is expanded and clustered, MindSpore drops the update of its accumulator.
 constexpr std::string_view kExpandedOps =
-    "Softmax,LayerNorm,LayerNormGrad,LogSoftmax,ReduceMean,Sigmoid,SiLU";
+    "Softmax,LogSoftmax,LogSoftmaxGrad,LayerNorm,LayerNormGrad,ReduceMean,Sigmoid,SigmoidGrad,SiLU,"
+    "SiLUGrad,ReluGrad,RsqrtGrad,SquaredDifference,Squeeze";
+constexpr std::string_view kClusteredOps = "Div,Greater,GreaterEqual,NotEqual,BroadcastTo";
 
 // In MindSpore's syntax, where the first of two flags with one key wins.
 class Flags {
@@ -73,6 +76,7 @@ absl::StatusOr<std::string> FlagsForJob(std::string_view user_flags, bool split)
   flags.SetDefault("--opt_level", "2");
   if (!split) {
     flags.Extend("--enable_expand_ops", kExpandedOps);
+    flags.Extend("--enable_cluster_ops", kClusteredOps);
     flags.Extend("--disable_pass", "split.graph_kernel_splitter");
   }
   // It draws from MindSpore's own random state.

@@ -123,6 +123,8 @@ void ExportForMindSpore(const fs::path& folder, const std::string& flags) {
   std::error_code ignored;
   Export("KILN_MINDSPORE_COMMAND", fs::read_symlink("/proc/self/exe", ignored));
   Export(kStepLibraryVariable, SiblingProgram("kiln-steps") + "/libkiln_steps.so");
+  // The callback's OpenMP threads would otherwise spin while MindSpore's own pool needs the cores.
+  setenv("OMP_WAIT_POLICY", "passive", /*replace=*/0);
 }
 
 }  // namespace

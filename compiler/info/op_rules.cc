@@ -14,7 +14,8 @@
 namespace kiln::info {
 namespace {
 
-// Reshape and BroadcastTo. Where `shape` and the declared result disagree, the result is right.
+// An op whose `shape` is its result's. Where that is no constant, or disagrees with the declared
+// result, the result is right.
 absl::StatusOr<Value> ReadShapeOp(OpCall& call) {
   Shape shape = call.declared_shape();
   const std::vector<int64_t> option = call.Ints("shape");
@@ -117,6 +118,21 @@ absl::StatusOr<Value> ReadRounding(OpCall& call) {
   return IsInteger(call.x[0].dtype()) ? call.x[0] : call.Add(*call.def, call.x);
 }
 
+// (x[, decimals]), where negative decimals round to tens, hundreds and so on.
+absl::StatusOr<Value> ReadRound(OpCall& call) {
+  const Value x = call.x[0];
+  const Json* given = call.x.size() == 2 ? call.descs[1]->value : nullptr;
+  if (call.x.size() == 1 || IsInteger(x.dtype()) || (given && given->integer() == 0)) {
+    call.x.resize(1, x);
+    return ReadRounding(call);
+  }
+  const auto round = [](Value value) { return ops::Apply(Op::kRound, value); };
+  const Value decimals = Cast(call.x[1], DType::kFloat64);
+  const Value power = ops::Apply(Op::kPow, call.b.Scalar(DType::kFloat64, 10), ops::Abs(decimals));
+  const Value scale = Cast(round(power), x.dtype());
+  return ops::Select(ops::Less(decimals, 0.0), round(x / scale) * scale, round(x * scale) / scale);
+}
+
 // A scalar is dumped with the shape [1], but keeps its empty `perm`.
 absl::StatusOr<Value> ReadTranspose(OpCall& call) {
   const bool is_scalar = call.x[0].shape() == Shape{1} && call.Ints("perm").empty();
@@ -180,6 +196,8 @@ const Rule* FindRule(std::string_view name) {
       {"ClampScalar", {ReadClampScalar, {1, 3}}},
       {"ConstantOfShape", {ReadConstantOfShape, {0, 1}, false}},
       {"Conv2D", {ReadConv2D, {2, 3}}},
+      {"Conv2DBackpropFilter", {ReadShapeOp, 2}},
+      {"Conv2DBackpropInput", {ReadShapeOp, 2}},
       {"Div", {ReadDiv, 2}},
       {"EquivFormat", {ReadIdentity, 1, false}},
       {"Floor", {ReadRounding}},
@@ -189,7 +207,7 @@ const Rule* FindRule(std::string_view name) {
       {"Pool2D", {ReadPool2D, 1, false}},
       {"RealDiv", {ReadDiv, 2}},
       {"Reshape", {ReadShapeOp}},
-      {"Round", {ReadRounding}},
+      {"Round", {ReadRound, {1, 2}}},
       {"Select", {ReadSelect, 3}},
       {"SelectGT", {ReadCompareAndSelect<Op::kGreater>, 4, false}},
       {"SelectLT", {ReadCompareAndSelect<Op::kLess>, 4, false}},

@@ -3,12 +3,13 @@
 import json
 import os
 import sys
+from functools import partial
 
 import mindspore as ms
 import numpy as np
 from export import flatten
 from mindspore import nn, ops
-from networks import CASES
+from networks import CASES, Case, Function, WithGradients, labels
 
 from examples.mindspore.train import trainer
 
@@ -76,6 +77,25 @@ def unknown_sizes():
     net = nn.SequentialCell(nn.Tanh(), nn.GELU(), nn.Softmax())
     net.set_inputs(ms.Tensor(shape=[None, 5], dtype=ms.float32))
     return [net(real(rows, 5)).asnumpy().sum(0).tolist() for rows in (2, 7)]
+
+
+def added_ops(x):
+    """Those that Kiln has MindSpore hand over, in their less usual forms."""
+    norm = ops.LayerNorm(1, 1, epsilon=0.1)(x, ops.ones((4, 6)) * 2, ops.ones((4, 6)))[0]
+    curved = ops.silu(x) + ops.sigmoid(30 * x) + ops.rsqrt(x * x + 1) + ops.relu(x)
+    spread = ops.softmax(x, 0) + ops.log_softmax(x, 1) + ops.SquaredDifference()(x, x[0])
+    return (norm + curved + spread + ops.div(x, x * x + 1) + (x >= 0) * x + x.mean()) / 8
+
+
+def divisions(x, n):
+    signed = n - 2
+    rounded = [ops.round(x * 64, decimals=decimals) * 2 for decimals in (-1, 0, 2)]
+    quotients = ops.Div()(signed * 7, n + 1), ops.Div()(x, x * 0)
+    return rounded, quotients, signed % 3, x % -2, ops.Mod()(signed * 7, n + 1), signed != 0
+
+
+CASES["added-ops"] = Case(partial(WithGradients, partial(Function, added_ops)), [real(3, 4, 6)])
+CASES["divisions"] = Case(partial(Function, divisions), [real(3, 4), labels(5, 3, 4)])
 
 
 def network(name):

@@ -27,10 +27,20 @@ def start_again(flags: str, folder: str) -> None:
     import subprocess
 
     show = "import json, os; print(json.dumps(dict(os.environ)))"
-    command = [os.environ["KILN_MINDSPORE_COMMAND"], "mindspore", "--", sys.executable, "-ISc", show]
+    command = [
+        os.environ["KILN_MINDSPORE_COMMAND"],
+        "mindspore",
+        "--",
+        sys.executable,
+        "-ISc",
+        show,
+    ]
     given = {**os.environ, FLAGS: flags, FOLDER: folder}
     variables = json.loads(subprocess.check_output(command, env=given))
-    os.environ.update({name: variables[name] for name in (FLAGS, FOLDER, SET_FLAGS, SET_FOLDER)})
+    os.environ[FLAGS] = os.environ[SET_FLAGS] = variables[FLAGS]
+    # New flags alone must not move the folder, as they would if the server had gone meanwhile.
+    if folder != os.environ[SET_FOLDER]:
+        os.environ[FOLDER] = os.environ[SET_FOLDER] = variables[FOLDER]
 
 
 def follow_script(native: Any) -> None:
@@ -40,12 +50,12 @@ def follow_script(native: Any) -> None:
     which may hold any compiler's kernels, to the command's.
     """
     context, names = native.MSContext.get_instance(), native.ms_ctx_param
-    applied = os.environ.setdefault(USER_FLAGS, "")
+    applied: str | None = os.environ.setdefault(USER_FLAGS, "")
 
     def apply_settings(jit_flags: str) -> None:
         nonlocal applied
         if os.environ.get(FLAGS) != os.environ[SET_FLAGS]:
-            os.environ[USER_FLAGS], applied = os.environ.get(FLAGS, ""), "?"
+            os.environ[USER_FLAGS], applied = os.environ.get(FLAGS, ""), None
         flags = os.environ[USER_FLAGS] or jit_flags or context.get_param(names.graph_kernel_flags)
         in_context = context.get_param(names.compile_cache_path)
         folder = in_context or os.environ.get(FOLDER, "")
@@ -77,7 +87,7 @@ class MindSporeFinder:
         if spec is None or spec.loader is None:
             return None
         loader: Any = spec.loader
-        if sys.argv[0].endswith("/_extends/remote/kernel_build_server_akg.py"):
+        if sys.argv and sys.argv[0].endswith("/_extends/remote/kernel_build_server_akg.py"):
             loader.exec_module = lambda module: None
         elif name == "mindspore":
             run = loader.exec_module
