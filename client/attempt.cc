@@ -1,5 +1,8 @@
 #include "client/attempt.h"
 
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
@@ -30,6 +33,14 @@ std::string Cause(std::string_view account) {
       cause, hung_up ? " (if it uses TLS, check --tls-ca-file and any client certificate)" : "");
 }
 
+std::string RequestId(const grpc::ClientContext& ended) {
+  const auto& trailers = ended.GetServerTrailingMetadata();
+  const auto found = trailers.find("kiln-request-id");
+  if (found == trailers.end() || !std::ranges::all_of(found->second, absl::ascii_isxdigit))
+    return "";
+  return {found->second.begin(), found->second.end()};
+}
+
 gpr_timespec NextCheck() {
   return gpr_time_add(
       gpr_now(GPR_CLOCK_MONOTONIC),
@@ -58,6 +69,11 @@ absl::Status ExplainStatus(const grpc::Status& status, std::string_view address)
                                ": ", message)};
   }
   return {code, message};
+}
+
+absl::Status Attempt::WithRequestId(absl::Status status) const {
+  if (status.ok() || request_id.empty()) return status;
+  return {status.code(), absl::StrCat(status.message(), " (request ", request_id, ")")};
 }
 
 PendingCall::PendingCall(Attempt* attempt) : attempt_(*attempt), next_check_(NextCheck()) {
@@ -93,7 +109,8 @@ void PendingCall::Cancel() {
   context_.TryCancel();
 }
 
-absl::Status PendingCall::Explain(const grpc::Status& status) const {
+absl::Status PendingCall::Explain(const grpc::Status& status) {
+  attempt_.request_id = RequestId(context_);
   // Whoever asked for this has been told of it, even if the answer came first.
   if (cancelled_) return CallCancelled();
   if (status.error_code() != grpc::CANCELLED) return ExplainStatus(status, attempt_.address);

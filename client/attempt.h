@@ -40,6 +40,11 @@ struct Attempt {
   // Its calls set these, if they have to wait.
   bool was_connected = false;
   bool too_slow_to_connect = false;
+  // What the server's log calls the last call that ended, if it has a log.
+  std::string request_id;
+
+  // Adds that to an error.
+  absl::Status WithRequestId(absl::Status status) const;
 
   bool GotNoAnswer(const absl::Status& status) const {
     return absl::IsUnavailable(status) && !another_may_do;
@@ -64,7 +69,8 @@ class PendingCall {
   bool Await();
   // The only method that is thread-safe.
   void Cancel();
-  absl::Status Explain(const grpc::Status& status) const;
+  // For the call's final status.
+  absl::Status Explain(const grpc::Status& status);
 
  private:
   // An ordinary queue would poll a set of sockets that the process shares with the children that it

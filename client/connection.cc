@@ -124,7 +124,7 @@ absl::Status Connection::RetryRemote(const CallOptions& options, absl::Duration 
                           replicas.Pick(options.may_move && tries == 1));
     Attempt attempt = {route.channel, route.address, options};
     attempt.connect_by = count == 1 ? give_up : absl::Now() + std::min(kGreetingTime, patience);
-    absl::Status status = exchange(attempt);
+    absl::Status status = attempt.WithRequestId(exchange(attempt));
 
     if (attempt.GotNoAnswer(status)) {
       replicas.Failed(route, /*still_connecting=*/attempt.too_slow_to_connect);

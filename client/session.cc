@@ -39,8 +39,7 @@ class ChunkReader {
         missing = tensor.byte_size();
       }
       if (chunk.data().size() > missing) return BadAnswer();
-      std::ranges::copy(chunk.data(),
-                        reinterpret_cast<char*>(tensor.data() + tensor.byte_size() - missing));
+      CopyChunk(chunk.data(), tensor.data() + tensor.byte_size() - missing);
       missing -= chunk.data().size();
     }
     return absl::OkStatus();
@@ -188,6 +187,7 @@ class Session::Stream {
       ending_ = absl::UnavailableError(absl::StrCat(
           ending_.message(), "; the session and its tensors are gone; nothing was retried"));
     }
+    ending_ = attempt_.WithRequestId(ending_);
     return ending_;
   }
 

@@ -1,5 +1,6 @@
 // kiln-server, which is both `kiln serve` and a client's embedded server.
 
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -72,6 +73,7 @@ Configuration ParseArguments(std::vector<std::string> arguments, bool embedded) 
   compile.cache.is_guest = embedded;
   compile.workers.size = UsableCores();
   int max_nodes = kMaxNodes;
+  bool idle_workers = false;
 
   CommandLine line("kiln serve", "Run a compilation server", std::move(arguments));
   AddListeningOptions(line, configuration);
@@ -81,6 +83,8 @@ Configuration ParseArguments(std::vector<std::string> arguments, bool embedded) 
   line.SizeOption("--memory-cache-size", &compile.cache.memory_bytes, "The cache's size in memory");
   configuration.sharing.Declare(line);
   line.Option("--workers", &compile.workers.size, "Processes that compile", 1, 1024);
+  line.Flag("--idle-workers", &idle_workers,
+            "Compile only on idle cores, so that hits never wait; not beside a training job");
   line.Option("--compile-timeout", &worker.time_limit, "The time for one plan or one kernel");
   line.SizeOption("--max-worker-memory", &worker.max_resident_bytes,
                   "A worker that has grown past this is replaced");
@@ -98,6 +102,7 @@ Configuration ParseArguments(std::vector<std::string> arguments, bool embedded) 
   if (compile.cache.dir.empty()) compile.cache.dir = UserCacheDir();
   worker.arguments = {absl::StrCat(max_nodes)};
   if (!embedded) worker.arguments.push_back("warm");
+  if (!embedded && idle_workers) worker.arguments.push_back("idle");
   return configuration;
 }
 
@@ -119,6 +124,10 @@ void PrepareProcess() {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
   }
+  // Otherwise the buffers of every large message would be returned, and faulted in again.
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 16 << 20);
+  mallopt(M_TOP_PAD, 1 << 20);
   // By default an executor's threads would spin for milliseconds after a launch, on the cores that
   // should be sending its results. This is still enough to bridge the gap between two kernels.
   if (!getenv("OMP_WAIT_POLICY")) setenv("GOMP_SPINCOUNT", "20000", /*replace=*/0);

@@ -2,15 +2,28 @@
 #define KILN_TENSOR_TENSOR_CHUNKS_H_
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/cord.h"
 #include "tensor/tensor.h"
 #include "tensor/tensor_proto.h"
 
 namespace kiln {
+
+// Copies a chunk's data to its place in a tensor.
+inline void CopyChunk(const absl::Cord& data, std::byte* place) {
+  for (const std::string_view piece : data.Chunks()) {
+    place = std::ranges::copy(std::as_bytes(std::span(piece)), place).out;
+  }
+}
 
 // Cuts tensors into v1::TensorChunks, so that small ones share a message and large ones span many.
 class ChunkWriter {
@@ -31,7 +44,7 @@ class ChunkWriter {
       chunk->set_index(index);
       if (first) ToProto(tensor.type(), chunk->mutable_type());
       const int64_t size = std::min<int64_t>(rest.size(), room_);
-      chunk->set_data(rest.substr(0, size));
+      chunk->set_data(InOneBlock(rest.substr(0, size)));
       rest.remove_prefix(size);
       room_ -= chunk->ByteSizeLong() + kFramingBytes;
     }
@@ -40,6 +53,13 @@ class ChunkWriter {
 
  private:
   static constexpr int64_t kFramingBytes = 4;
+
+  // A copy, since gRPC may hold it for longer than the tensor lasts. Cord's own would be in pieces.
+  static absl::Cord InOneBlock(std::string_view bytes) {
+    auto copy = std::make_unique<std::string>(bytes);
+    const std::string_view view = *copy;
+    return absl::MakeCordFromExternal(view, [owner = std::move(copy)] {});
+  }
 
   int64_t room_ = kMessageBytes;
 };

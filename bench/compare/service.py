@@ -10,7 +10,7 @@ PROGRAM = BUILT / "bench/service/service"
 
 
 def report_hits() -> dict[str, dict[str, float]]:
-    output = subprocess.check_output([PROGRAM], cwd=f"{PROGRAM}.runfiles/kiln")
+    output = subprocess.check_output([PROGRAM, "--json"], cwd=f"{PROGRAM}.runfiles/kiln")
     calls: dict[str, dict[str, float]] = json.loads(output)
     print("\n" + line("RPC, us", ["median", "p99", "/ empty"]))
     for name, x in calls.items():

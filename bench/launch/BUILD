@@ -9,3 +9,17 @@ cc_binary(
         "@conda//:benchmark",
     ],
 )
+
+cc_binary(
+    name = "remote",
+    testonly = True,
+    srcs = ["remote.cc"],
+    deps = [
+        "//bench/service:echo",
+        "//bench/service:measure",
+        "//client:session",
+        "//process",
+        "//tests/harness",
+        "@conda//:grpc",
+    ],
+)

@@ -1,4 +1,4 @@
-// What a launch costs beyond its kernels, in this process and on a real server's executor:
+// What a launch costs beyond its kernels, in this process, and what a session costs to open:
 //
 //   ./bazelw run //bench/launch
 
@@ -43,29 +43,11 @@ void LocalLaunch(benchmark::State& state) {
 }
 BENCHMARK(LocalLaunch)->Arg(16)->UseRealTime();
 
-// The floor of a remote launch.
-void EmptyRpc(benchmark::State& state) {
-  for (auto _ : state) CHECK_OK(ChooseExecutorTarget(SharedClient().connection(), "cpu"));
-}
-BENCHMARK(EmptyRpc)->UseRealTime();
-
 void OpenAndCloseSession(benchmark::State& state) {
   const CompiledProgram program = Negation();
   for (auto _ : state) CHECK_OK(Session::Open(SharedClient().connection(), program));
 }
 BENCHMARK(OpenAndCloseSession)->UseRealTime();
-
-// Sends the input and fetches the output each time.
-void RemoteLaunch(benchmark::State& state) {
-  const auto session = Session::Open(SharedClient().connection(), Negation()).value();
-  const Tensor x = Floats(state.range(0));
-  for (auto _ : state) {
-    CHECK_OK(session->Upload(0, x));
-    CHECK_OK(session->Launch());
-  }
-  state.SetBytesProcessed(2 * x.byte_size() * state.iterations());
-}
-BENCHMARK(RemoteLaunch)->Arg(16)->Arg(1 << 16)->Arg(1 << 20)->Arg(1 << 24)->UseRealTime();
 
 }  // namespace
 }  // namespace kiln

@@ -1,48 +1,28 @@
 // Times cache hits against an empty RPC, and a miss against the same compile in this process, on
-// one connection to a real server. Prints JSON:
+// one connection to a real server with its default log. Each case includes parsing the reply.
 //
 //   ./bazelw run //bench/service
-//
-// The cases take turns, so that noise falls on all alike. Each includes parsing the reply.
 
 #include <algorithm>
-#include <chrono>
 #include <functional>
 #include <string>
 #include <vector>
 
 #include "absl/log/check.h"
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_format.h"
+#include "bench/service/echo.h"
+#include "bench/service/measure.h"
 #include "compiler/cpu/compile.h"
 #include "compiler/plan.h"
 #include "proto/compiler.grpc.pb.h"
 #include "proto/health.grpc.pb.h"
 #include "tests/harness/test_server.h"
 
-namespace kiln {
+namespace kiln::bench {
 namespace {
 
 constexpr int kRounds = 20;
-constexpr int kCallsPerRound = 100;
-
-struct Case {
-  std::string name;
-  std::function<void()> call;
-  std::vector<double> microseconds;
-
-  void Time(int calls) {
-    for (int i = 0; i < calls; ++i) {
-      const auto start = std::chrono::steady_clock::now();
-      call();
-      microseconds.push_back((std::chrono::steady_clock::now() - start).count() / 1e3);
-    }
-  }
-  double Percentile(int percent) {
-    std::ranges::sort(microseconds);
-    return microseconds[microseconds.size() * percent / 100];
-  }
-};
+constexpr int kCallsPerRound = 50;
 
 // Compiles a model, and gives the call that asks for it again by its digest.
 std::function<void()> Hit(Client& client, v1::Compiler::Stub& stub, int kernels, bool with_code) {
@@ -86,20 +66,28 @@ std::function<void()> CompileInProcess() {
   };
 }
 
-void Run() {
+std::vector<Row> TimeRequests() {
   harness::TestServer server;
   Client& client = server.client();
   const std::shared_ptr<grpc::Channel> channel = client.connection().channel().value();
   v1::Compiler::Stub compiler(channel);
   grpc::health::v1::Health::Stub health(channel);
+  EchoServer echo;
+  v1::Compiler::Stub bare(echo.channel());
 
   const auto empty = [&] {
+    grpc::ClientContext context;
+    v1::GetKernelsResponse response;
+    CHECK(bare.GetKernels(&context, {}, &response).ok());
+  };
+  const auto check_health = [&] {
     grpc::ClientContext context;
     grpc::health::v1::HealthCheckResponse response;
     CHECK(health.Check(&context, {}, &response).ok());
   };
   std::vector<Case> cases = {
       {"empty_rpc", empty},
+      {"health_check", check_health},
       {"hit_1_kernel", Hit(client, compiler, 1, false)},
       {"hit_1_kernel_with_code", Hit(client, compiler, 1, true)},
       {"hit_200_kernels", Hit(client, compiler, 200, false)},
@@ -107,21 +95,14 @@ void Run() {
       {"miss_1_kernel", Miss(client)},
       {"compile_1_kernel_in_process", CompileInProcess()},
   };
-  for (int round = 0; round < kRounds; ++round) {
-    for (Case& timed : cases) timed.Time(kCallsPerRound);
-  }
-
-  const double baseline = cases[0].Percentile(50);
-  absl::PrintF("{");
-  for (Case& timed : cases) {
-    absl::PrintF("%s\n  \"%s\": {\"median_us\": %.1f, \"p99_us\": %.1f, \"vs_empty_rpc\": %.2f}",
-                 &timed == cases.data() ? "" : ",", timed.name, timed.Percentile(50),
-                 timed.Percentile(99), timed.Percentile(50) / baseline);
-  }
-  absl::PrintF("\n}\n");
+  TimeInTurns(cases, kRounds, kCallsPerRound);
+  return CompareWithFirst(cases, "vs_empty_rpc");
 }
 
 }  // namespace
-}  // namespace kiln
+}  // namespace kiln::bench
 
-int main() { kiln::Run(); }
+int main(int argc, char** argv) {
+  const bool json = kiln::bench::WantsJson(argc, argv, "Time cache hits against an empty RPC");
+  kiln::bench::Print(kiln::bench::TimeRequests(), json);
+}

@@ -174,7 +174,7 @@ class Session : private SessionContext {
     return absl::OkStatus();
   }
 
-  absl::Status Append(Input& input, std::string_view data) {
+  absl::Status Append(Input& input, const absl::Cord& data) {
     if (!input.tensor) {
       return absl::InvalidArgumentError("the first chunk of " + input.description + " has no type");
     }
@@ -183,8 +183,7 @@ class Session : private SessionContext {
           input.description, " is ", input.tensor->type.ToString(), ", of ", input.tensor->bytes,
           " bytes, but ", input.received + data.size(), " were sent"));
     }
-    std::byte* start = store.View(*input.tensor).data();
-    std::ranges::copy(data, reinterpret_cast<char*>(start + input.received));
+    CopyChunk(data, store.View(*input.tensor).data() + input.received);
     input.received += data.size();
     return absl::OkStatus();
   }

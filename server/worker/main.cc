@@ -1,4 +1,7 @@
-// kiln-worker MAX_NODES [warm]: does the server's jobs, one at a time, until the server hangs up.
+// kiln-worker MAX_NODES [warm [idle]]: does the server's jobs, one at a time, until the server
+// hangs up.
+
+#include <sched.h>
 
 #include <string_view>
 
@@ -14,6 +17,7 @@ int main(int argc, char** argv) {
   CHECK(argc > 1 && absl::SimpleAtoi(argv[1], &max_nodes));
   kiln::TuneAllocatorForCompiling();
   if (argc > 2) kiln::WarmUp();
+  if (const sched_param none = {}; argc > 3) sched_setscheduler(0, SCHED_IDLE, &none);
 
   std::string reply;
   while (server.Send(reply).ok()) {

@@ -88,7 +88,8 @@ TEST(SessionTest, AgreesWithAnInProcessLoadAtAnySize) {
   const CompiledProgram program = server.client().Compile(ModelOf(kStep)).value();
   const auto session = Session::Open(server.client().connection(), program).value();
   const LocalProgram local = LocalProgram::Load(server.client(), program).value();
-  for (const int size : {0, 1, 700'001, 5}) {
+  // The largest passes the 4 MiB that gRPC allows a message by default.
+  for (const int size : {0, 1, 1'100'001, 5}) {
     const std::vector<Tensor> inputs = {Zeros(size), Zeros(size)};
     for (int i = 0; i < size; ++i) inputs[0].As<float>()[i] = i, inputs[1].As<float>()[i] = i % 7;
     for (const int i : {0, 1}) ABSL_ASSERT_OK(session->Upload(i, inputs[i]));

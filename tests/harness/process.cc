@@ -122,7 +122,14 @@ Process::Process(std::vector<std::string> argv, std::vector<std::string> environ
   posix_spawn_file_actions_destroy(&actions);
 }
 
-Process::~Process() { Stop(SIGKILL); }
+Process::~Process() {
+  // Clients ride out a server that dies, so a test could pass although a sanitizer stopped one.
+  const std::string log = Stop(SIGKILL).err;
+  if (const size_t report = log.find("Sanitizer: "); report != log.npos) {
+    std::fputs(&log[log.rfind('\n', report) + 1], stderr);
+    std::abort();
+  }
+}
 
 Outcome Process::Wait() {
   if (exit_code_ < 0) {

@@ -109,6 +109,19 @@ class MonitoringTest : public testing::Test {
   int port_ = 0;
 };
 
+TEST_F(MonitoringTest, AClientsErrorNamesItsLineInTheLog) {
+  Start();
+  const auto expect_id = [&](const absl::Status& error, std::string_view method) {
+    EXPECT_THAT(
+        error.message(),
+        testing::EndsWith(" (request " + LogLine("method", method)["id"].get<std::string>() + ")"));
+  };
+  const Model unsupported =
+      ModelOf("graph g(x: float64[1,2,5,5], w: float64[3,2,3,3]) { return Conv2D(x, w) }");
+  expect_id(client().Compile(unsupported).status(), "Compile");
+  expect_id(client().GetKernels({"unknown"}, {}).status(), "GetKernels");
+}
+
 TEST_F(MonitoringTest, TheLogTheMetricsAndTheStatsAgree) {
   Start();
   const std::string job = R"(a "job" \ <b>)";

@@ -180,6 +180,23 @@ TEST_F(ApiTest, LargeMessagesArriveOrNameTheLimit) {
   EXPECT_THAT(Compile(kGraph).error().message(), HasSubstr("--max-nodes=5"));
 }
 
+// The server's replies share the cached bytes, so this one costs no memory.
+TEST_F(ApiTest, AReplyPastTwoGibibytesNamesTheLimit) {
+  std::string text = "graph g(v0: float32[8]) {\n";
+  for (int i = 0; i < 4000; ++i)
+    absl::StrAppend(&text, "v", i + 1, " = Fused(v", i,
+                    ") graph(x: float32[8]) { return Exp(x) }\n");
+  v1::CompileRequest request = Request({text + "return v4000 }"});
+  const v1::CompileResult one = Send(request).value().results(0);
+  request.clear_sources();
+  for (int64_t bytes = 0; bytes < 9 * (int64_t{1} << 28); bytes += one.ByteSizeLong()) {
+    request.add_sources()->set_digest(one.digest());
+  }
+  EXPECT_THAT(Send(request),
+              FailsWith(absl::StatusCode::kResourceExhausted, HasSubstr("limit of 2 GiB")));
+  EXPECT_FALSE(Compile(kGraph).has_error());
+}
+
 TEST_F(ApiTest, ErrorsFromTheServerNameTheUsersNode) {
   // The back end rejects the kernel, and then the piece of it that holds the convolution.
   constexpr char kUnsupported[] = R"(graph g(x: float64[1,2,5,5], w: float64[3,2,3,3]) {

@@ -44,6 +44,28 @@ MATCHER_P(FailsSaying, words, "") {
   return arg.exit_code == 1 && absl::StrContains(arg.err, words);
 }
 
+TEST(CacheToolsTest, AToolThatLosesItsReplicaStartsAgainOnTheNext) {
+  TestValkey valkey;
+  TestServer doomed(valkey.ReplicaFlags({"--shared-cache-timeout=30s"})), survivor;
+  ASSERT_TRUE(Compile(doomed, 5).ok() && Compile(survivor, 2).ok());
+  // The tools can only begin on the one replica, and cannot finish there.
+  kill(survivor.process().pid(), SIGSTOP);
+  kill(valkey.process().pid(), SIGSTOP);
+  const std::string both = absl::StrCat("KILN_SERVER=", doomed.address(), ",", survivor.address());
+  const std::string bundle = NewFolder() + "/bundle";
+  Process list({kKiln, "cache", "ls"}, {both, "KILN_JOB=listing"});
+  Process save({kKiln, "cache", "export", bundle}, {both, "KILN_JOB=saving"});
+  ASSERT_TRUE(Eventually([&] {
+    const std::string log = doomed.process().err();
+    return absl::StrContains(log, "listing") && absl::StrContains(log, "saving");
+  }));
+  doomed.process().Stop(SIGKILL);
+  kill(survivor.process().pid(), SIGCONT);
+  EXPECT_THAT(list.Wait().out, HasSubstr("\n3 entries")) << list.err();
+  EXPECT_THAT(save.Wait().out, HasSubstr("1 program, 2 kernels")) << save.err();
+  EXPECT_THAT(Tool(survivor, {"import", bundle}).out, HasSubstr("1 program, 2 kernels"));
+}
+
 TEST(CacheToolsTest, ListShowVerifyAndPruneCoverEveryTier) {
   TestValkey valkey;
   TestServer server(valkey.ReplicaFlags());

@@ -19,6 +19,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "client/attempt.h"
 #include "client/cli/cache/tools.h"
 #include "client/client.h"
 #include "process/file_descriptor.h"
@@ -82,19 +83,31 @@ absl::Status WriteAll(int fd, std::string_view bytes, const std::string& path) {
   return absl::OkStatus();
 }
 
+// For what another server would not mend: a fault of this machine's, or a pipe that is partly used.
+absl::Status WithoutRetry(const absl::Status& status) {
+  return absl::IsUnavailable(status) ? absl::AbortedError(status.message()) : status;
+}
+
+// Another server's bundle starts afresh, which only a file of our own making allows.
 absl::StatusOr<v1::BundleSummary> Download(Context& context, const v1::ExportRequest& request,
-                                           int fd, const std::string& path) {
-  grpc::ClientContext call;
-  const auto stream = v1::Cache::Stub(context.channel).Export(&call, request);
+                                           int fd, const std::string& path, bool own_file = false) {
   v1::BundleSummary summary;
-  absl::Status status;
-  for (v1::ExportResponse piece; status.ok() && stream->Read(&piece);) {
-    status = WriteAll(fd, piece.data(), path);
-    summary = piece.summary();
-  }
-  if (!status.ok()) call.TryCancel();
-  status.Update(context.connection->Explain(stream->Finish()));
-  if (!status.ok()) return status;
+  ABSL_RETURN_IF_ERROR(context.Retry([&](Attempt& attempt) {
+    if (own_file && (ftruncate(fd, 0) != 0 || lseek(fd, 0, SEEK_SET) != 0)) {
+      return absl::ErrnoToStatus(errno, "cannot write " + path);
+    }
+    PendingCall call(&attempt);
+    const auto stream = v1::Cache::Stub(attempt.channel).Export(call.context(), request);
+    absl::Status status;
+    bool has_written = false;
+    for (v1::ExportResponse piece; status.ok() && stream->Read(&piece); has_written = true) {
+      status = WithoutRetry(WriteAll(fd, piece.data(), path));
+      summary = piece.summary();
+    }
+    if (!status.ok()) call.Cancel();
+    status.Update(call.Explain(stream->Finish()));
+    return has_written && !own_file ? WithoutRetry(status) : status;
+  }));
   return summary;
 }
 
@@ -124,7 +137,8 @@ absl::StatusOr<v1::BundleSummary> DownloadToFile(Context& context, const v1::Exp
                                  exists ? old.st_mode & 0777 : 0666));
   if (!file.valid()) return failure();
   absl::Cleanup remove = [&] { unlink(temporary.c_str()); };
-  ABSL_ASSIGN_OR_RETURN(v1::BundleSummary summary, Download(context, request, file.get(), path));
+  ABSL_ASSIGN_OR_RETURN(v1::BundleSummary summary,
+                        Download(context, request, file.get(), path, /*own_file=*/true));
   if (summary.programs() + summary.kernels() + summary.texts() == 0 &&
       old.st_size > lseek(file.get(), 0, SEEK_CUR)) {
     return absl::NotFoundError("there is nothing to export, so " + path + " is left as it was");
@@ -133,23 +147,23 @@ absl::StatusOr<v1::BundleSummary> DownloadToFile(Context& context, const v1::Exp
   return summary;
 }
 
-absl::StatusOr<v1::BundleSummary> Upload(Context& context, int fd, bool dry_run) {
-  grpc::ClientContext call;
+absl::StatusOr<v1::BundleSummary> Upload(Attempt& attempt, int fd, bool local, bool dry_run) {
+  PendingCall call(&attempt);
   v1::ImportResponse response;
-  const auto stream = v1::Cache::Stub(context.channel).Import(&call, &response);
+  const auto stream = v1::Cache::Stub(attempt.channel).Import(call.context(), &response);
   v1::ImportRequest piece;
-  piece.set_local(context.local);
+  piece.set_local(local);
   piece.set_dry_run(dry_run);
   absl::Status status;
   do {
     std::string& data = *piece.mutable_data();
     data.resize(kChunkBytes);
     const ssize_t size = TEMP_FAILURE_RETRY(read(fd, data.data(), data.size()));
-    if (size < 0) status = absl::ErrnoToStatus(errno, "cannot read it");
+    if (size < 0) status = WithoutRetry(absl::ErrnoToStatus(errno, "cannot read it"));
     data.resize(std::max<ssize_t>(size, 0));
   } while (stream->Write(piece) && !piece.data().empty());
   stream->WritesDone();
-  status.Update(context.connection->Explain(stream->Finish()));
+  status.Update(call.Explain(stream->Finish()));
   if (!status.ok()) return status;
   return response.summary();
 }
@@ -160,11 +174,19 @@ absl::StatusOr<v1::BundleSummary> UploadFile(Context& context, const std::string
   const FileDescriptor file(path == "-" ? dup(STDIN_FILENO)
                                         : open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file.valid()) return absl::ErrnoToStatus(errno, "cannot open it");
-  if (const off_t start = lseek(file.get(), 0, SEEK_CUR); start >= 0 && !dry_run) {
-    ABSL_RETURN_IF_ERROR(Upload(context, file.get(), /*dry_run=*/true).status());
-    lseek(file.get(), start, SEEK_SET);
-  }
-  return Upload(context, file.get(), dry_run);
+  const off_t start = lseek(file.get(), 0, SEEK_CUR);
+  v1::BundleSummary summary;
+  const auto upload = [&](Attempt& attempt, bool only_check) -> absl::Status {
+    if (start >= 0) lseek(file.get(), start, SEEK_SET);
+    ABSL_ASSIGN_OR_RETURN(summary, Upload(attempt, file.get(), context.local, only_check));
+    return absl::OkStatus();
+  };
+  ABSL_RETURN_IF_ERROR(context.Retry([&](Attempt& attempt) {
+    if (start < 0) return WithoutRetry(upload(attempt, dry_run));
+    const absl::Status checked = upload(attempt, /*only_check=*/true);
+    return checked.ok() && !dry_run ? upload(attempt, /*only_check=*/false) : checked;
+  }));
+  return summary;
 }
 
 }  // namespace

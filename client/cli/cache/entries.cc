@@ -13,6 +13,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
+#include "client/attempt.h"
 #include "client/cli/cache/tools.h"
 #include "client/cli/json_string.h"
 #include "compiler/frontend/load.h"
@@ -34,27 +35,32 @@ struct Merged {
 
 bool IsDamaged(const v1::CacheEntry& entry) { return entry.kind() == "damaged"; }
 
-// `visit` gets each copy, and the server's own build.
+// `visit` gets each copy, and the server's own build. `restart` comes before each server's first.
 absl::Status Walk(Context& context, std::string_view prefix, bool details,
+                  absl::FunctionRef<void()> restart,
                   absl::FunctionRef<void(const v1::CacheEntry&, std::string_view)> visit) {
   v1::ListEntriesRequest request;
   request.set_prefix(prefix);
   request.set_local(context.local);
   request.set_details(details);
-  grpc::ClientContext call;
-  const auto stream = v1::Cache::Stub(context.channel).List(&call, request);
-  for (v1::ListEntriesResponse page; stream->Read(&page);) {
-    for (const v1::CacheEntry& entry : page.entries()) visit(entry, page.build());
-  }
-  return context.connection->Explain(stream->Finish());
+  return context.Retry([&](Attempt& attempt) {
+    restart();
+    PendingCall call(&attempt);
+    const auto stream = v1::Cache::Stub(attempt.channel).List(call.context(), request);
+    for (v1::ListEntriesResponse page; stream->Read(&page);) {
+      for (const v1::CacheEntry& entry : page.entries()) visit(entry, page.build());
+    }
+    return call.Explain(stream->Finish());
+  });
 }
 
 absl::StatusOr<std::vector<Merged>> Collect(Context& context, std::string_view prefix,
                                             bool details) {
   std::vector<Merged> all;
   absl::flat_hash_map<std::string, size_t> positions;
-  ABSL_RETURN_IF_ERROR(
-      Walk(context, prefix, details, [&](const v1::CacheEntry& copy, std::string_view build) {
+  const auto restart = [&] { all.clear(), positions.clear(); };
+  ABSL_RETURN_IF_ERROR(Walk(
+      context, prefix, details, restart, [&](const v1::CacheEntry& copy, std::string_view build) {
         const auto [position, is_new] = positions.try_emplace(copy.key(), all.size());
         Merged& merged = is_new ? all.emplace_back() : all[position->second];
         // Memory does not know when an entry was used.
@@ -219,8 +225,9 @@ absl::Status Verify(CommandLine& line) {
   ABSL_RETURN_IF_ERROR(context.Connect());
   int64_t checked = 0;
   std::vector<std::string> damaged;
-  ABSL_RETURN_IF_ERROR(
-      Walk(context, "", /*details=*/false, [&](const v1::CacheEntry& copy, std::string_view) {
+  const auto restart = [&] { checked = 0, damaged.clear(); };
+  ABSL_RETURN_IF_ERROR(Walk(
+      context, "", /*details=*/false, restart, [&](const v1::CacheEntry& copy, std::string_view) {
         // Nothing enters memory unverified.
         checked += copy.tier() != "memory";
         if (!IsDamaged(copy)) return;
@@ -269,10 +276,10 @@ absl::Status Prune(CommandLine& line) {
   request.set_local(context.local);
   request.set_dry_run(dry_run);
   ABSL_RETURN_IF_ERROR(context.Connect());
-  grpc::ClientContext call;
   v1::PruneResponse removed;
-  ABSL_RETURN_IF_ERROR(context.connection->Explain(
-      v1::Cache::Stub(context.channel).Prune(&call, request, &removed)));
+  ABSL_RETURN_IF_ERROR(context.Retry([&](Attempt& attempt) {
+    return attempt.Call(&v1::Cache::Stub::AsyncPrune, request, &removed);
+  }));
   if (context.json) {
     absl::PrintF("{\"entries\": %d, \"bytes\": %d, \"dry_run\": %v}\n", removed.entries(),
                  removed.bytes(), dry_run);

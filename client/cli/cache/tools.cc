@@ -31,11 +31,18 @@ absl::Status Context::Connect() {
         "--cache-dir names one cache, and --server or $KILN_SERVER another (",
         connection->options().address, "): leave one out, or set KILN_SERVER to nothing"));
   }
-  // The tools' own calls are not repeated, so this finds a server that answers.
-  return connection->Retry({}, [&](Attempt& attempt) {
-    channel = attempt.channel;
+  return absl::OkStatus();
+}
+
+absl::Status Context::Retry(absl::FunctionRef<absl::Status(Attempt&)> exchange) const {
+  return connection->Retry({}, [&](Attempt& attempt) -> absl::Status {
+    // The tools' streams block, so this call goes first, which gives up on a silent server in time.
     v1::Stats stats;
-    return attempt.Call(&v1::Compiler::Stub::AsyncGetStats, v1::GetStatsRequest(), &stats);
+    ABSL_RETURN_IF_ERROR(
+        attempt.Call(&v1::Compiler::Stub::AsyncGetStats, v1::GetStatsRequest(), &stats));
+    attempt.was_connected = true;
+    attempt.request_id.clear();
+    return exchange(attempt);
   });
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "client/connection.h"
 #include "process/command_line.h"
@@ -16,14 +17,15 @@ namespace kiln::cache_tools {
 // The options that every tool has, and the server that they name.
 struct Context {
   explicit Context(CommandLine& line);
-  // Call it after the line is parsed. All of a tool's calls go to the one server on `channel`.
+  // Call it after the line is parsed.
   absl::Status Connect();
+  // Runs `exchange` on one server, and again on the next if it fails as Unavailable.
+  absl::Status Retry(absl::FunctionRef<absl::Status(Attempt&)> exchange) const;
 
   Connection::Options server;
   bool local = false;
   bool json = false;
   std::unique_ptr<Connection> connection;
-  std::shared_ptr<grpc::Channel> channel;
 };
 
 absl::Status List(CommandLine& line);
