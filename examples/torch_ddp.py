@@ -12,10 +12,24 @@ from torch import nn
 
 import kiln.torch
 
+
+class Classifier(nn.Module):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.hidden, self.norm, self.scores = (
+            nn.Linear(64, 256),
+            nn.LayerNorm(256),
+            nn.Linear(256, 10),
+        )
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.scores(nn.functional.gelu(self.norm(self.hidden(x))))
+
+
 dist.init_process_group("gloo")
 rank = dist.get_rank()
 torch.manual_seed(0)
-model = nn.Sequential(nn.Linear(64, 256), nn.LayerNorm(256), nn.GELU(), nn.Linear(256, 10))
+model = Classifier()
 optimizer = torch.optim.AdamW(model.parameters(), lr=1e-2)
 compiled = torch.compile(nn.parallel.DistributedDataParallel(model), backend="kiln")
 
