@@ -15,7 +15,8 @@ namespace {
 constexpr std::string_view kExpandedOps =
     "Softmax,LogSoftmax,LogSoftmaxGrad,LayerNorm,LayerNormGrad,ReduceMean,Sigmoid,SigmoidGrad,SiLU,"
     "SiLUGrad,ReluGrad,RsqrtGrad,SquaredDifference,Squeeze";
-constexpr std::string_view kClusteredOps = "Div,Greater,GreaterEqual,NotEqual,BroadcastTo";
+// Not Div, whose quotient of two integers MindSpore truncates only once it is fused.
+constexpr std::string_view kClusteredOps = "Greater,GreaterEqual,NotEqual,BroadcastTo";
 
 // In MindSpore's syntax, where the first of two flags with one key wins.
 class Flags {

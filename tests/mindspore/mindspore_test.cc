@@ -6,10 +6,12 @@
 #include <cstdlib>
 #include <filesystem>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/substitute.h"
 #include "compiler/info/writer.h"
 #include "compiler/ir/canonical.h"
 #include "compiler/ir/functionalize.h"
@@ -110,6 +112,24 @@ TEST(Library, ReadsTheOldValueOfAParameterThatIsPassedTwice) {
   EXPECT_EQ(std::ranges::count(w, 2), w.size());
   EXPECT_EQ(largest, 1);
   EXPECT_EQ(placeholder, 7);
+}
+
+TEST(Library, RoundsToTheDecimalsOfASecondOperand) {
+  constexpr char kInfo[] = R"({"op": "k", "composite": true, "version": 2,
+      "input_desc": [[$0]], "output_desc": [$1],
+      "op_desc": [{"name": "Round", "output_desc": [$1], "input_desc": [[$0],
+          [{"tensor_name": "d", "data_type": "int64", "shape": [1], "value": $2}]]}]})";
+  for (const auto& [decimals, rounded] : {std::pair(-1, 120.0f), {0, 123.0f}, {2, 123.46f}}) {
+    const std::string folder = NewFolder();
+    Request(folder, "k",
+            absl::Substitute(kInfo, R"({"tensor_name": "x", "data_type": "float32", "shape": [1]})",
+                             R"({"tensor_name": "y", "data_type": "float32", "shape": [1]})",
+                             decimals));
+    ASSERT_THAT(Build(folder, "k").err, HasSubstr("kernels: 1"));
+    float x = 123.456f, y = 0;
+    Launch(folder, "k", {&x, &y});
+    EXPECT_FLOAT_EQ(y, rounded);
+  }
 }
 
 TEST(Library, EndsTheJobAtAnIndexOutOfRange) {
@@ -218,6 +238,18 @@ TEST(Job, KeepsTheUsersFlags) {
   for (const std::string flag : {"--enable_dynamic_shape_fusion", "--kernel_generator=AKG_V2"}) {
     EXPECT_THAT(RunJob({"true"}, {"MS_DEV_GRAPH_KERNEL_FLAGS=" + flag}).err, HasSubstr(flag));
   }
+}
+
+TEST(Job, KeepsOpenMpFromSpinningUnlessToldOtherwise) {
+  const auto policy = [](std::string setting) {
+    return harness::Process({"/usr/bin/env", std::move(setting), harness::kKiln, "mindspore",
+                             "printenv", "OMP_WAIT_POLICY"},
+                            {"MS_COMPILER_CACHE_PATH=" + NewFolder()})
+        .Wait()
+        .out;
+  };
+  EXPECT_EQ(policy("--unset=OMP_WAIT_POLICY"), "passive\n");
+  EXPECT_EQ(policy("OMP_WAIT_POLICY=active"), "active\n");
 }
 
 TEST(Job, KeepsTheUsersPythonPathAndItsSiteCustomize) {

@@ -89,7 +89,7 @@ def added_ops(x):
 
 def divisions(x, n):
     signed = n - 2
-    rounded = [ops.round(x * 64, decimals=decimals) * 2 for decimals in (-1, 0, 2)]
+    rounded = ops.round(x * 4) * 2
     quotients = ops.Div()(signed * 7, n + 1), ops.Div()(x, x * 0)
     return rounded, quotients, signed % 3, x % -2, ops.Mod()(signed * 7, n + 1), signed != 0
 
