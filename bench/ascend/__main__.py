@@ -8,9 +8,12 @@ from pathlib import Path
 
 from bench.ascend.compile_times import time_compiles
 from bench.ascend.counts import count
+from bench.compare.cases import Case
 from bench.compare.kiln_text import to_text
-from bench.compare.workloads import WORKLOADS, Case
+from bench.compare.workloads import TUNED, WORKLOADS
 
+# The goals are set for the kernels of a transformer, which come first.
+DEFAULT_WORKLOADS = [workload.__name__ for workload in TUNED[:8]]
 MAX_TRAFFIC = 1.1
 MIN_BALANCE = 0.9
 # Scalar work for each row passes, and a loop over each row's elements does not.
@@ -37,7 +40,7 @@ def report_times(graphs: dict[Case, Path], rounds: int) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser("bench/ascend/run", description=__doc__)
-    parser.add_argument("--workload", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--workload", nargs="+", choices=WORKLOADS, default=DEFAULT_WORKLOADS)
     parser.add_argument("--size", default="8192x4096", metavar="ROWSxCOLUMNS")
     parser.add_argument("--skip", nargs="+", choices=["counts", "compile"], default=[])
     parser.add_argument("--rounds", type=int, default=5, help="of timing the compiles")

@@ -1,7 +1,6 @@
 """Runs a workload on the stand-in, and reads its report."""
 
 import json
-import math
 import os
 import subprocess
 from collections import Counter
@@ -9,11 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench.ascend import KILN, TARGET
-from bench.compare.workloads import Case
+from bench.compare.cases import Case
 
 VECTOR_CORES = 48
-# Every input and result has four bytes to an element.
-ELEMENT_BYTES = 4
 
 
 class Counts(NamedTuple):
@@ -24,12 +21,6 @@ class Counts(NamedTuple):
     balance: float
     # Elements that scalar code handled, for each element of the matrix.
     scalar_share: float
-
-
-def least_traffic(case: Case) -> int:
-    trace = case.trace()
-    values = [*(entry.value for entry in trace.inputs), *trace.results]
-    return ELEMENT_BYTES * sum(math.prod(value.shape) for value in values)
 
 
 def count(case: Case, graph: Path, check: bool) -> Counts:
@@ -49,7 +40,7 @@ def count(case: Case, graph: Path, check: bool) -> Counts:
         work.update(dict(enumerate(launch["core_work"])))
     return Counts(
         len(launches),
-        sum(x["read_bytes"] + x["written_bytes"] for x in launches) / least_traffic(case),
+        sum(x["read_bytes"] + x["written_bytes"] for x in launches) / case.trace().bytes_moved(),
         min(work[core] for core in range(VECTOR_CORES)) / max(work.values()),
         sum(x["scalar_elements"] for x in launches) / (case.rows * case.columns),
     )

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from bench.compare.tracing import Array, Dialect, Trace
+from bench.compare.tracing import DTYPES, Array, Dialect, Trace
 
 # Of each element's own size, plus that of a typical element of its tensor.
-TOLERANCE = 3e-5
+TOLERANCES = {"float32": 3e-5, "float16": 2**-10, "bfloat16": 2**-7}
 
 
 def array_dialect(module: ModuleType, **rest: Callable[..., Any]) -> Dialect:
@@ -22,6 +22,12 @@ def array_dialect(module: ModuleType, **rest: Callable[..., Any]) -> Dialect:
         "mul": operator.mul,
         "div": operator.truediv,
         "equal": operator.eq,
+        "greater": operator.gt,
+        "maximum": lambda x, floor: module.clip(x, floor, None),
+        "transpose": lambda x: x.T,
+        "abs": module.abs,
+        "tanh": module.tanh,
+        "log1p": module.log1p,
         "select": module.where,
         "square": module.square,
         "sqrt": module.sqrt,
@@ -41,17 +47,21 @@ def erf(x: Array) -> Array:
 
 def expected_results(trace: Trace) -> list[Array]:
     dialect = array_dialect(
-        np, rsqrt=lambda x: 1 / np.sqrt(x), erf=erf, sigmoid=lambda x: 1 / (1 + np.exp(-x))
+        np,
+        rsqrt=lambda x: 1 / np.sqrt(x),
+        erf=erf,
+        sigmoid=lambda x: 1 / (1 + np.exp(-x)),
+        cast=lambda x, _: x,
     )
-    inputs = [x.astype(np.float64) if x.dtype == np.float32 else x for x in trace.random_inputs()]
+    inputs = [x if x.dtype == np.int32 else x.astype(np.float64) for x in trace.random_inputs()]
     return trace.replay(dialect, inputs)
 
 
-def check(label: str, actual: Sequence[Array], expected: Sequence[Array]) -> None:
+def check(label: str, actual: Sequence[Array], expected: Sequence[Array], dtype: str) -> None:
     for index, (got, wanted) in enumerate(zip(actual, expected, strict=True)):
-        if got.shape != wanted.shape or got.dtype != np.float32:
+        if got.shape != wanted.shape or got.dtype != DTYPES[dtype]:
             raise SystemExit(f"{label}: result {index} is {got.dtype}{list(got.shape)}")
         size = np.abs(wanted)
-        error = np.max(np.abs(got - wanted) / (size + size.mean()))
-        if not error <= TOLERANCE:
+        error = np.max(np.abs(got.astype(np.float32) - wanted) / (size + size.mean()))
+        if not error <= TOLERANCES[dtype]:
             raise SystemExit(f"{label}: result {index} has a relative error of {error:.2g}")

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
 type Array = npt.NDArray[Any]
 type Shape = tuple[int, ...]
-type Operand = Value | float
-# How one compiler spells each op. Operands are its own tensors, or plain numbers.
+type Operand = Value | float | str
+# How one compiler spells each op. Operands are its own tensors, numbers or types' names.
 type Dialect = Mapping[str, Callable[..., Any]]
+
+DTYPES: dict[str, np.dtype[Any]] = {
+    "bfloat16": np.dtype(ml_dtypes.bfloat16),
+    **{name: np.dtype(name) for name in ("float32", "float16", "int32")},
+}
+HALVES = ("float16", "bfloat16")
 
 
 @dataclass(eq=False)
 class Value:
-    """A tensor in a trace. It is float32, but for conditions, labels and positions."""
+    """A tensor in a trace. Arithmetic is in float32, whatever inputs and results are stored as."""
 
     trace: Trace
     shape: Shape
@@ -50,6 +58,15 @@ class Value:
     def map(self, op: str) -> Value:
         return self.apply(op, self)
 
+    def maximum(self, floor: float) -> Value:
+        return self.apply("maximum", self, floor)
+
+    def exceeds(self, other: Operand) -> Value:
+        return self.apply("greater", self, other)
+
+    def transposed(self) -> Value:
+        return self.trace.add("transpose", self.shape[::-1], self)
+
     def equals(self, other: Value) -> Value:
         return self.apply("equal", self, other)
 
@@ -59,8 +76,8 @@ class Value:
     def sum(self, axis: int = -1) -> Value:
         return self.reduce("sum", axis)
 
-    def mean(self) -> Value:
-        return self.reduce("mean", -1)
+    def mean(self, axis: int = -1) -> Value:
+        return self.reduce("mean", axis)
 
     def max(self) -> Value:
         return self.reduce("max", -1)
@@ -76,23 +93,43 @@ class Input:
 
 @dataclass
 class Trace:
+    # What activations and results are stored as.
+    dtype: str = "float32"
+    # Names for the sizes that Kiln learns only at launch.
+    symbols: Mapping[int, str] = field(default_factory=dict)
     inputs: list[Input] = field(default_factory=list)
     nodes: list[Value] = field(default_factory=list)
     results: Sequence[Value] = ()
     # If set, result i overwrites input i.
     in_place: bool = False
 
-    def input(self, *shape: int, dtype: str = "float32", low: float = -2, high: float = 2) -> Value:
+    def input(self, *shape: int, dtype: str = "", low: float = -2, high: float = 2) -> Value:
         """Adds an input, whose test data is uniform in [low, high)."""
-        self.inputs.append(Input(Value(self, shape), dtype, lambda u: u * (high - low) + low))
-        return self.inputs[-1].value
+        return self.add_input(shape, dtype or self.dtype, lambda u: u * (high - low) + low)
 
     def attention_mask(self, *shape: int) -> Value:
         """Adds an input of zeros, of which a quarter are replaced by minus infinity."""
-        self.inputs.append(
-            Input(Value(self, shape), "float32", lambda u: np.where(u < 0.25, -np.inf, 0))
-        )
-        return self.inputs[-1].value
+        return self.add_input(shape, self.dtype, lambda u: np.where(u < 0.25, -np.inf, 0))
+
+    def add_input(self, shape: Shape, dtype: str, fill: Callable[[Array], Array]) -> Value:
+        value = Value(self, shape)
+        self.inputs.append(Input(value, dtype, fill))
+        return value.apply("cast", value, "float32") if dtype in HALVES else value
+
+    def finish(self, results: Sequence[Value]) -> None:
+        narrows = self.result_dtype in HALVES
+        self.results = [x.apply("cast", x, self.dtype) if narrows else x for x in results]
+
+    @property
+    def result_dtype(self) -> str:
+        """An optimiser's state stays in float32."""
+        return "float32" if self.in_place else self.dtype
+
+    def bytes_moved(self) -> int:
+        """By reading each input, and writing each result, once."""
+        tensors = [(x.value, x.dtype) for x in self.inputs]
+        tensors += [(x, self.result_dtype) for x in self.results]
+        return sum(math.prod(x.shape) * DTYPES[dtype].itemsize for x, dtype in tensors)
 
     def positions(self, length: int) -> Value:
         """The int32 vector 0, 1, ..., length - 1."""
@@ -122,12 +159,12 @@ class Trace:
     def result_buffers(self, inputs: Sequence[Array]) -> list[Array]:
         if self.in_place:
             return list(inputs[: len(self.results)])
-        return [aligned_empty(result.shape, "float32") for result in self.results]
+        return [aligned_empty(result.shape, self.dtype) for result in self.results]
 
 
 def aligned_empty(shape: Shape, dtype: str) -> Array:
     """An array on a cache line's boundary, where the peers' own allocators put theirs."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * DTYPES[dtype].itemsize
     block = np.empty(size + 64, np.uint8)
     start = -block.ctypes.data % 64
-    return block[start : start + size].view(dtype).reshape(shape)
+    return block[start : start + size].view(DTYPES[dtype]).reshape(shape)

@@ -7,8 +7,8 @@ import statistics
 from time import perf_counter
 
 from bench.compare.candidates import Loaded
+from bench.compare.cases import Case
 from bench.compare.tracing import Array
-from bench.compare.workloads import Case
 from bench.turns import repeat_for, serve
 
 MIN_LAUNCHES = 3

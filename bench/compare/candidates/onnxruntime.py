@@ -13,12 +13,26 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
+from onnx.helper import np_dtype_to_tensor_dtype as element_type
 
 from bench.compare.candidates import Loaded
-from bench.compare.tracing import Array, Dialect, Trace
+from bench.compare.tracing import DTYPES, Array, Dialect, Trace
 
 VERSION = f"onnxruntime {onnxruntime.__version__}"
-SAME_OPERANDS = ("Add", "Sub", "Div", "Equal", "Sqrt", "Exp", "Log", "Erf", "Sigmoid")
+SAME_OPERANDS = (
+    "Add",
+    "Sub",
+    "Div",
+    "Equal",
+    "Sqrt",
+    "Exp",
+    "Log",
+    "Erf",
+    "Sigmoid",
+    "Greater",
+    "Abs",
+    "Tanh",
+)
 
 
 class GraphWriter:
@@ -53,6 +67,12 @@ class GraphWriter:
             **{op.lower(): partial(self.node, op) for op in SAME_OPERANDS},
             "mul": self.mul,
             "rsqrt": self.rsqrt,
+            "maximum": lambda x, floor: (
+                self.node("Max", x, floor) if floor else self.node("Relu", x)
+            ),
+            "log1p": lambda x: self.node("Log", self.node("Add", x, 1)),
+            "transpose": partial(self.node, "Transpose"),
+            "cast": lambda x, dtype: self.node("Cast", x, to=element_type(DTYPES[dtype])),
             "select": partial(self.node, "Where"),
             "square": lambda x: self.node("Pow", x, 2),
             "iota": lambda length: self.constant(np.arange(length, dtype=np.int32)),
@@ -64,7 +84,7 @@ class GraphWriter:
 
 def describe(buffers: dict[str, Array]) -> list[onnx.ValueInfoProto]:
     return [
-        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+        helper.make_tensor_value_info(name, element_type(x.dtype), x.shape)
         for name, x in buffers.items()
     ]
 
@@ -89,7 +109,7 @@ def load(trace: Trace) -> Loaded:
     binding = session.io_binding()
     for bind, named in ((binding.bind_input, inputs), (binding.bind_output, outputs)):
         for name, x in named.items():
-            bind(name, "cpu", 0, x.dtype, x.shape, x.ctypes.data)
+            bind(name, "cpu", 0, element_type(x.dtype), x.shape, x.ctypes.data)
     launch = partial(session.run_with_iobinding, binding)
 
     def results() -> list[Array]:
