@@ -13,8 +13,6 @@ using Kind = Instruction::Kind;
 
 namespace {
 
-constexpr int kCacheLineBytes = 64;
-
 int LoopsEntered(const Values& counters) {
   return llvm::find(counters, nullptr) - counters.begin();
 }
@@ -27,14 +25,14 @@ BlockEmitter::BlockEmitter(VectorBuilder& b, StepFrame& frame, const schedule::L
       frame_(frame),
       nest_(nest),
       values_(nest.instructions.size()) {
-  for (const Instruction& instruction : nest.instructions) {
-    varies_by_lane_.push_back(
-        instruction.kind == Kind::kReduce
-            ? nest.vectors_across_rows
-            : instruction.VariesWith(nest.vector_loop()) ||
-                  std::ranges::any_of(instruction.operands, [&](int operand) -> bool {
-                    return varies_by_lane_[operand];
-                  }));
+  const auto varies = [&](int operand) -> bool { return varies_by_lane_[operand]; };
+  for (const Block& block : nest.blocks) {
+    for (const Instruction& instruction : nest.Instructions(block)) {
+      varies_by_lane_.push_back(instruction.kind == Kind::kReduce
+                                    ? nest.vectors_across_rows || nest.batches_rows
+                                    : instruction.VariesWith(nest.vector_loop(block.level)) ||
+                                          std::ranges::any_of(instruction.operands, varies));
+    }
   }
 }
 
@@ -79,10 +77,18 @@ bool BlockEmitter::Streams(const Instruction& store) const {
   return store.may_stream && store.index.strides.back() == 1 && CanStream(b_, store.dtype);
 }
 
-void BlockEmitter::ChooseStreaming(const Block& block, llvm::Value* large) {
+llvm::Value* BlockEmitter::StepsToAlign(const Block& block) {
+  for (const Instruction& store : nest_.Instructions(block)) {
+    if (Streams(store)) return ElementsToCacheLine(b_, store.dtype, hoisted_.at(&store));
+  }
+  return nullptr;
+}
+
+void BlockEmitter::ChooseStreaming(const Block& block, llvm::Value* begin, llvm::Value* large) {
   for (const Instruction& store : nest_.Instructions(block)) {
     if (!Streams(store)) continue;
-    streams_ = b_.CreateAnd(IsAlignedToStream(b_, store.dtype, hoisted_.at(&store)),
+    llvm::Value* first = Advance(b_, store.dtype, hoisted_.at(&store), begin);
+    streams_ = b_.CreateAnd(IsAlignedToStream(b_, store.dtype, first),
                             streams_ == nullptr ? large : streams_);
     frame_.NoteStreaming();
   }
@@ -90,7 +96,9 @@ void BlockEmitter::ChooseStreaming(const Block& block, llvm::Value* large) {
 
 Lanes BlockEmitter::LanesOf(const Instruction& access, llvm::Value* address, int vector,
                             llvm::Value* mask) {
-  const Dim& stride = access.index.strides[nest_.vector_loop()];
+  const Dim& stride = access.index.strides[vector_loop_];
+  // Scratch memory is padded, and a load cannot take its value straight from a masked store.
+  if (access.buffer == schedule::kScratch && access.Writes()) mask = nullptr;
   return {access.dtype,
           Advance(b_, access.dtype, address, frame_.Size(stride * (vector * b_.lanes()))),
           frame_.Size(stride), mask};
@@ -138,7 +146,7 @@ llvm::Value* BlockEmitter::Compute(const Instruction& instruction, llvm::Value* 
     case Kind::kConstant:
       return ConstantVector(b_, instruction.dtype, instruction.bits);
     case Kind::kPosition: {
-      const Dim& stride = instruction.index.strides[nest_.vector_loop()];
+      const Dim& stride = instruction.index.strides[vector_loop_];
       llvm::Value* first =
           Sum(b_, Position(instruction.index), frame_.Size(stride * (vector * b_.lanes())));
       return b_.CreateAdd(b_.Splat(first), Ramp(b_, frame_.Size(stride)));
@@ -179,6 +187,7 @@ void BlockEmitter::EmitStreamingStores(const Block& block, VectorGroup group) {
 }
 
 void BlockEmitter::Emit(const Block& block, VectorGroup group, Values& totals, int stride) {
+  vector_loop_ = nest_.vector_loop(block.level);
   for (const Instruction& load : block.prefetches) {
     if (group.mask != nullptr) break;
     llvm::Value* address = CurrentAddress(load);

@@ -32,8 +32,11 @@ class BlockEmitter {
   // Computes the addresses that the block needs as far as the loops entered so far decide them. The
   // caller does this outside the last loop, so that the body only adds that loop's share.
   void HoistAddresses(const schedule::Block& block);
-  // Decides whether the stores at the hoisted addresses stream, given that the nest is `large`.
-  void ChooseStreaming(const schedule::Block& block, llvm::Value* large);
+  // How many steps of the last loop bring the block's first streaming store to a cache line. Null
+  // if it has none.
+  llvm::Value* StepsToAlign(const schedule::Block& block);
+  // Decides whether stores stream from step `begin` of the last loop on, if the nest is `large`.
+  void ChooseStreaming(const schedule::Block& block, llvm::Value* begin, llvm::Value* large);
 
   // `totals` holds `stride` running totals for each kReduce of the block, of which the group
   // advances the first `count`.
@@ -65,6 +68,8 @@ class BlockEmitter {
   // Each access's address over the first `hoisted_loops_` loops.
   absl::flat_hash_map<const schedule::Instruction*, llvm::Value*> hoisted_;
   int hoisted_loops_ = 0;
+  // That of the block being emitted.
+  int vector_loop_ = 0;
   // Null if nothing in the block streams.
   llvm::Value* streams_ = nullptr;
 };

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/cpu/machine_code.h"
 #include "compiler/cpu/nest_emitter.h"
+#include "compiler/cpu/vector_memory.h"
 #include "compiler/schedule/kernel_proto.h"
 #include "compiler/schedule/schedule.h"
 #include "llvm/IR/Module.h"
@@ -21,7 +22,9 @@ schedule::Machine MachineFor(Target target) {
   return {.lanes = cpu::VectorLanes(target),
           .nearest_cache_bytes = 48 << 10,
           .private_cache_bytes = 1 << 20,
-          .shared_cache_bytes = 32 << 20};
+          .shared_cache_bytes = 32 << 20,
+          .max_shuffled_load_stride = cpu::MaxShuffledLoadStride(target),
+          .max_shuffled_store_stride = cpu::MaxShuffledStoreStride(target)};
 }
 
 // A kernel as LLVM IR.

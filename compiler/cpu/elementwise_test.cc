@@ -220,7 +220,7 @@ TEST(ElementwiseTest, Bools) {
 
 TEST(ElementwiseTest, ConstantOperands) {
   for (const DType type : kFloats) {
-    for (const double y : {0., 1., 2., 3., 4., -1., -2., .5, -.5, 1.7})
+    for (const double y : {0., 1., 2., 3., 4., -1., -2., .5, -.5, 1.7, 5., -7., 1.5, -2.5, 64.})
       CheckConstant(kPow, type, y, kApproximate);
     for (const double y : {-8., 3., 0., 0x1p-149}) CheckConstant(kDiv, type, y);
     for (const float y : {0.f, NAN}) CheckConstant(kMaximum, type, y);

@@ -48,6 +48,16 @@ llvm::Value* Fold::AcrossVectors(Values vectors) const {
   return vectors[0];
 }
 
+llvm::Value* Fold::AcrossPairs(llvm::Value* first, llvm::Value* second) const {
+  const auto every_other = [&](int from) {
+    llvm::SmallVector<int, 16> picks;
+    for (int lane = 0; lane < b_.lanes(); ++lane) picks.push_back(from + 2 * lane);
+    return b_.CreateShuffleVector(first, second, picks);
+  };
+  llvm::Value* even = every_other(0);
+  return Step(even, {every_other(1)});
+}
+
 // A butterfly: at each level, both lanes of a pair compute the pair's result.
 llvm::Value* Fold::AcrossLanes(llvm::Value* vector) const {
   for (int distance = b_.lanes() / 2; distance > 0; distance /= 2) {

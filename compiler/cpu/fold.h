@@ -29,6 +29,8 @@ class Fold {
   llvm::Value* AcrossVectors(Values vectors) const;
   // Folds a vector's lanes, and leaves the result in every lane.
   llvm::Value* AcrossLanes(llvm::Value* vector) const;
+  // Folds each two neighbouring lanes of `first`, and then of `second`, into one.
+  llvm::Value* AcrossPairs(llvm::Value* first, llvm::Value* second) const;
 
  private:
   VectorBuilder& b_;

@@ -1,6 +1,7 @@
 #include "compiler/cpu/machine_code.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <iterator>
 #include <map>
 #include <string_view>
@@ -9,7 +10,10 @@
 #include "absl/log/check.h"
 #include "absl/log/log.h"
 #include "compiler/cpu/object_linker.h"
+#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/SmallString.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -117,10 +121,48 @@ std::unique_ptr<llvm::TargetMachine> NewTargetMachine(Target target) {
       llvm::CodeGenOptLevel::Less));
 }
 
+// Other constants become immediates or idioms, as those of shifts, divisions and masks do.
+bool BelongsInTable(const llvm::Constant& constant, const llvm::Instruction& user) {
+  const llvm::Type& type = *constant.getType();
+  if (!type.isVectorTy() || constant.isNullValue() || llvm::isa<llvm::UndefValue>(constant)) {
+    return false;
+  }
+  if (type.isFPOrFPVectorTy()) return true;
+  const bool is_plain_operand = user.isBitwiseLogicOp() ||
+                                user.getOpcode() == llvm::Instruction::Add ||
+                                llvm::isa<llvm::SelectInst, llvm::ICmpInst>(user);
+  return is_plain_operand && type.getScalarSizeInBits() == 32 && !constant.isAllOnesValue();
+}
+
+// Instruction selection takes a vector constant apart lane by lane, and again in each block that
+// uses it. A load from a table costs it next to nothing, and is what the constant would become.
+void LoadConstantsFromTables(llvm::Function& function) {
+  llvm::DenseMap<llvm::Constant*, llvm::Value*> loads;
+  llvm::IRBuilder<> entry(&function.getEntryBlock(), function.getEntryBlock().begin());
+  for (llvm::Instruction& instruction : llvm::instructions(function)) {
+    for (llvm::Use& operand : instruction.operands()) {
+      auto* constant = llvm::dyn_cast<llvm::Constant>(operand.get());
+      if (constant == nullptr || !BelongsInTable(*constant, instruction)) continue;
+      llvm::Value*& load = loads[constant];
+      if (load == nullptr) {
+        auto* table = new llvm::GlobalVariable(
+            *function.getParent(), constant->getType(),
+            /*isConstant=*/true, llvm::GlobalValue::PrivateLinkage, constant, "lanes");
+        const llvm::Align alignment(
+            std::min<uint64_t>(constant->getType()->getPrimitiveSizeInBits() / 8, 64));
+        table->setAlignment(alignment);
+        load = entry.CreateAlignedLoad(constant->getType(), table, alignment);
+      }
+      operand.set(load);
+    }
+  }
+}
+
 // A target machine and its passes. Setting them up costs more than a compile, so they are reused.
 class Pipeline {
  public:
-  Pipeline(Target target, llvm::CodeGenFileType format) : machine_(NewTargetMachine(target)) {
+  Pipeline(Target target, llvm::CodeGenFileType format)
+      : target_(target), machine_(NewTargetMachine(target)) {
     CHECK(!machine_->addPassesToEmitFile(passes_, stream_, /*DwoOut=*/nullptr, format));
   }
 
@@ -130,6 +172,8 @@ class Pipeline {
   std::string_view Run(llvm::Module& module) {
     for (llvm::Function& function : module) {
       if (function.isDeclaration()) continue;
+      // With only 16 registers, tables crowd out the values of a loop.
+      if (target_ == Target::kAvx512) LoadConstantsFromTables(function);
       function.setDoesNotThrow();
       function.setDSOLocal(true);
       function.addFnAttr("no-jump-tables", "true");
@@ -142,6 +186,7 @@ class Pipeline {
   }
 
  private:
+  Target target_;
   std::unique_ptr<llvm::TargetMachine> machine_;
   llvm::SmallString<0> output_;
   llvm::raw_svector_ostream stream_{output_};

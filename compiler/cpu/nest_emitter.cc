@@ -15,11 +15,16 @@ using schedule::Block;
 using schedule::Instruction;
 using schedule::Level;
 
+// In a shorter row, too few whole cache lines would be left to stream.
+constexpr int64_t kMinAlignedLength = 256;
+
 class NestEmitter {
  public:
   NestEmitter(VectorBuilder& b, StepFrame& frame, const schedule::LoopNest& nest,
               const schedule::Machine& machine)
       : b_(b), frame_(frame), nest_(nest), blocks_(b, frame, nest), counters_(blocks_.counters) {
+    outgrows_cache_ = !nest.bytes_moved.is_constant() ||
+                      nest.bytes_moved.constant() > machine.private_cache_bytes;
     is_large_ =
         b.CreateICmpSGT(frame.Size(nest.bytes_moved), b.getInt64(machine.shared_cache_bytes));
   }
@@ -30,6 +35,7 @@ class NestEmitter {
       for (const schedule::Transposition& transposition : nest_.transpositions) {
         Transpose(transposition);
       }
+      if (nest_.batches_rows) return EmitBatch();
       if (!nest_.vectors_across_rows) return EmitRow({});
       const int loop = nest_.vector_loop();
       ForEachVector(Zero(), Extent(loop), nest_.blocks.back().unroll, nothing_,
@@ -102,21 +108,25 @@ class NestEmitter {
   }
 
   // Covers [begin, end) of the vector loop with groups of `unroll` vectors, then with single masked
-  // ones. `begin` is a whole number of groups, and so is `end` unless the loop ends there.
+  // ones. If `is_regular`, `begin` is a whole number of groups, and so is `end` unless the loop
+  // ends there.
   void ForEachVector(llvm::Value* begin, llvm::Value* end, int unroll, Values& carried,
-                     llvm::function_ref<void(VectorGroup)> body) {
+                     llvm::function_ref<void(VectorGroup)> body, bool is_regular = true) {
     const int loop = nest_.vector_loop();
     const int step = unroll * b_.lanes();
-    const bool has_rest = !nest_.loops[loop].IsMultipleOf(step);
+    const bool has_rest = !is_regular || !nest_.loops[loop].IsMultipleOf(step);
     llvm::Value* rest = end;
-    if (has_rest) {
+    const bool is_all_masked = has_rest && nest_.is_minor && b_.target() == Target::kAvx512;
+    if (is_all_masked) {
+      rest = begin;
+    } else if (has_rest) {
       rest = Sum(
           b_, begin,
           b_.CreateAnd(IsConstant(begin, 0) ? end : b_.CreateSub(end, begin), b_.getInt64(-step)));
     }
-    Enter(loop, begin, rest, step, carried, [&] { body({unroll}); });
+    if (!is_all_masked) Enter(loop, begin, rest, step, carried, [&] { body({unroll}); });
     if (!has_rest) return;
-    const bool has_tail = !nest_.loops[loop].IsMultipleOf(b_.lanes());
+    const bool has_tail = !is_regular || !nest_.loops[loop].IsMultipleOf(b_.lanes());
     Enter(loop, rest, end, b_.lanes(), carried, [&] {
       body({1, has_tail ? FirstLanes(b_, b_.CreateSub(end, counters_[loop])) : nullptr});
     });
@@ -131,25 +141,87 @@ class NestEmitter {
     }
   }
 
+  void EmitBatch() {
+    const int loop = nest_.outer_loops;
+    llvm::Value* rows = Extent(loop);
+    const bool is_full = nest_.loops[loop].IsMultipleOf(b_.lanes());
+    for (const Block& block : nest_.blocks) {
+      if (block.level == Level::kElement) {
+        Enter(loop, Zero(), rows, 1, nothing_, [&] { EmitPass(block, {}); });
+        FoldBatch(block);
+      } else if (block.level == Level::kRow && block.begin < block.end) {
+        counters_[loop] = Zero();
+        EmitOnce(block, {1, is_full ? nullptr : FirstLanes(b_, rows)});
+        counters_[loop] = nullptr;
+      }
+    }
+  }
+
+  // One of the vectors in which a batch folds a reduction.
+  Lanes Slot(const Instruction& reduction, llvm::Value* number) {
+    llvm::Value* offset =
+        Sum(b_, Product(b_, number, b_.getInt64(b_.lanes())), frame_.Size(reduction.index.offset));
+    return {reduction.dtype,
+            Advance(b_, reduction.dtype, frame_.Address(schedule::kScratch), offset),
+            b_.getInt64(1)};
+  }
+
+  // The pass has left each row's total in a slot. Taking the slots as a queue, each step folds the
+  // two oldest into a new one, until the last has a row in each lane.
+  void FoldBatch(const Block& pass) {
+    const std::vector<Reduction> reductions = ReductionsOf(pass);
+    if (reductions.empty()) return;
+    Values results(reductions.size());
+    EmitLoop(b_, Zero(), b_.getInt64(b_.lanes() - 1), 1, nothing_, [&](llvm::Value* step) {
+      llvm::Value* oldest = b_.CreateAdd(step, step);
+      for (int k = 0; k < reductions.size(); ++k) {
+        const Instruction& instruction = nest_.instructions[reductions[k].instruction];
+        llvm::Value* first = Load(b_, Slot(instruction, oldest));
+        llvm::Value* second = Load(b_, Slot(instruction, b_.CreateAdd(oldest, b_.getInt64(1))));
+        results[k] = reductions[k].fold.AcrossPairs(first, second);
+        Store(b_, results[k], Slot(instruction, b_.CreateAdd(step, b_.getInt64(b_.lanes()))));
+      }
+    });
+    for (int k = 0; k < reductions.size(); ++k) {
+      blocks_.SetResult(reductions[k].instruction, {results[k]});
+    }
+  }
+
   // How many steps of the last loop a float32 accumulator may take.
   int64_t ChainLength(const Block& pass) const {
     return schedule::kMaxSumChain * (nest_.vectors_across_rows ? 1 : pass.unroll * b_.lanes());
   }
 
-  // Each reduction has a total for each vector of `rows`, which outlives the runs of the last loop.
-  void EmitPass(const Block& pass, VectorGroup rows) {
-    const Dim& last_extent = nest_.loops.back().extent;
-    const bool is_one_run = nest_.first_inner_loop() + 1 == nest_.loops.size() &&
-                            last_extent.is_constant() &&
-                            last_extent.constant() <= ChainLength(pass);
+  // Whether a term of a sum goes through few enough additions, in its run of the last loop and then
+  // among the runs, to stay in float32.
+  bool HasShortChains(const Block& pass) const {
+    Dim runs = 1;
+    for (int loop = nest_.first_inner_loop(); loop + 1 < nest_.loops.size(); ++loop) {
+      runs = runs * nest_.loops[loop].extent;
+    }
+    const int64_t step = ChainLength(pass) / schedule::kMaxSumChain;
+    const Dim additions = CeilDiv(nest_.loops.back().extent, step) + runs - 1;
+    return additions.is_constant() && additions.constant() <= schedule::kMaxSumChain;
+  }
+
+  std::vector<Reduction> ReductionsOf(const Block& pass) {
+    const bool has_short_chains = HasShortChains(pass);
     std::vector<Reduction> reductions;
-    Values totals;
     for (int i = pass.begin; i < pass.end; ++i) {
       const Instruction& instruction = nest_.instructions[i];
       if (instruction.kind != Instruction::Kind::kReduce) continue;
       const Fold fold(b_, instruction.op, instruction.dtype);
-      reductions.push_back({i, fold, fold.NeedsWideTotal() && !is_one_run});
-      totals.append(rows.count, reductions.back().TotalFold().Identity());
+      reductions.push_back({i, fold, fold.NeedsWideTotal() && !has_short_chains});
+    }
+    return reductions;
+  }
+
+  // Each reduction has a total for each vector of `rows`, which outlives the runs of the last loop.
+  void EmitPass(const Block& pass, VectorGroup rows) {
+    const std::vector<Reduction> reductions = ReductionsOf(pass);
+    Values totals;
+    for (const Reduction& reduction : reductions) {
+      totals.append(rows.count, reduction.TotalFold().Identity());
     }
 
     EmitInnerLoops(nest_.first_inner_loop(), pass, rows, reductions, totals);
@@ -160,10 +232,31 @@ class NestEmitter {
       total += rows.count;
       for (llvm::Value*& result : results) {
         if (reduction.is_wide) result = b_.CreateFPTrunc(result, b_.VectorOf(DType::kFloat32));
-        if (!nest_.vectors_across_rows) result = reduction.fold.AcrossLanes(result);
       }
+      if (nest_.batches_rows) {
+        const Instruction& instruction = nest_.instructions[reduction.instruction];
+        Store(b_, results[0], Slot(instruction, counters_[nest_.outer_loops]));
+        continue;
+      }
+      if (!nest_.vectors_across_rows) results[0] = reduction.fold.AcrossLanes(results[0]);
       blocks_.SetResult(reduction.instruction, std::move(results));
     }
+  }
+
+  // Streaming stores need alignment, so the elements before the first whole cache line go first,
+  // through the same code. A pass that reduces cannot do this: its bits would depend on addresses.
+  void EmitAlignedRuns(llvm::Value* head, llvm::Value* extent, const Block& pass) {
+    llvm::Value* is_long = b_.CreateICmpSGE(extent, b_.getInt64(kMinAlignedLength));
+    head = b_.CreateSelect(b_.CreateAnd(is_long, is_large_), head, Zero());
+    llvm::Value* first_run = b_.CreateZExt(b_.CreateIsNull(head), b_.getInt64Ty());
+    EmitLoop(b_, first_run, b_.getInt64(2), 1, nothing_, [&](llvm::Value* run) {
+      llvm::Value* is_head = b_.CreateIsNull(run);
+      llvm::Value* begin = b_.CreateSelect(is_head, Zero(), head);
+      llvm::Value* end = b_.CreateSelect(is_head, head, extent);
+      blocks_.ChooseStreaming(pass, begin, is_large_);
+      const auto body = [&](VectorGroup group) { blocks_.Emit(pass, group, nothing_, 0); };
+      ForEachVector(begin, end, pass.unroll, nothing_, body, /*is_regular=*/false);
+    });
   }
 
   void EmitInnerLoops(int loop, const Block& pass, VectorGroup rows,
@@ -174,7 +267,14 @@ class NestEmitter {
                    [&] { EmitInnerLoops(loop + 1, pass, rows, reductions, totals); });
     }
     blocks_.HoistAddresses(pass);
-    if (!nest_.vectors_across_rows) blocks_.ChooseStreaming(pass, is_large_);
+    if (!nest_.vectors_across_rows) {
+      const Dim& length = nest_.loops[loop].extent;
+      const bool is_short =
+          length.is_constant() ? length.constant() < kMinAlignedLength : nest_.batches_rows;
+      llvm::Value* head = reductions.empty() && !is_short ? blocks_.StepsToAlign(pass) : nullptr;
+      if (head != nullptr) return EmitAlignedRuns(head, extent, pass);
+      blocks_.ChooseStreaming(pass, Zero(), is_large_);
+    }
     if (std::ranges::none_of(reductions, &Reduction::is_wide)) {
       return EmitRun(Zero(), extent, pass, rows, reductions, totals);
     }
@@ -224,6 +324,10 @@ class NestEmitter {
     llvm::Value* line_length = Extent(across);
     llvm::Value* one = b_.getInt64(1);
     const auto is_ragged = [&](int loop) { return !nest_.loops[loop].IsMultipleOf(lanes); };
+    // The hardware cannot follow so many short lines, so each asks for its like in the next tile.
+    llvm::Value* ahead = outgrows_cache_ && nest_.outer_loops > 0
+                             ? frame_.Size(source.index.strides[nest_.outer_loops - 1])
+                             : nullptr;
 
     Enter(along, Zero(), lines, lanes, nothing_, [&] {
       Enter(across, Zero(), line_length, lanes, nothing_, [&] {
@@ -237,8 +341,9 @@ class NestEmitter {
         for (int i = 0; i < lanes; ++i) {
           llvm::Value* line = last ? Smaller(b_, b_.getInt64(i), last) : b_.getInt64(i);
           llvm::Value* offset = Product(b_, line, frame_.Size(source.index.strides[along]));
-          square.push_back(
-              Load(b_, {source.dtype, Advance(b_, source.dtype, from, offset), one, mask}));
+          llvm::Value* address = Advance(b_, source.dtype, from, offset);
+          square.push_back(Load(b_, {source.dtype, address, one, mask}));
+          if (ahead) Prefetch(b_, Advance(b_, source.dtype, address, ahead), false);
         }
         TransposeSquare(b_, square);
         llvm::Value* to = blocks_.Address(copy);
@@ -255,6 +360,7 @@ class NestEmitter {
   const schedule::LoopNest& nest_;
   BlockEmitter blocks_;
   Values& counters_;
+  bool outgrows_cache_;
   llvm::Value* is_large_;
   // For loops that carry no value.
   Values nothing_;

@@ -1,6 +1,7 @@
 #include "compiler/cpu/vector_memory.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "llvm/IR/IntrinsicsX86.h"
@@ -31,6 +32,49 @@ llvm::Value* Addresses(VectorBuilder& b, const Lanes& lanes) {
   return b.CreateGEP(StoredType(b, lanes.dtype), lanes.address, offsets);
 }
 
+// The stride of a whole vector, if it is from 2 to `limit`, or else 0.
+int SmallStride(const Lanes& lanes, int limit) {
+  const auto* stride = llvm::dyn_cast<llvm::ConstantInt>(lanes.spacing);
+  if (lanes.mask != nullptr || stride == nullptr || stride->getType()->isVectorTy()) return 0;
+  return stride->getSExtValue() >= 2 && stride->getSExtValue() <= limit ? stride->getSExtValue()
+                                                                        : 0;
+}
+
+// The last piece ends at the last lane's element, so that nothing beyond it is read.
+llvm::Value* LoadByShuffling(VectorBuilder& b, const Lanes& from, int stride) {
+  const int lanes = b.lanes();
+  llvm::Value* result = nullptr;
+  for (int piece = 0; piece < stride; ++piece) {
+    const int start = std::min(piece * lanes, (lanes - 1) * (stride - 1));
+    llvm::Value* loaded = b.CreateAlignedLoad(
+        b.VectorOf(StoredType(b, from.dtype)),
+        Advance(b, from.dtype, from.address, b.getInt64(start)), Alignment(from.dtype));
+    llvm::SmallVector<int, 16> picks;
+    for (int lane = 0; lane < lanes; ++lane) {
+      const int at = lane * stride - start;
+      picks.push_back(at >= lanes ? llvm::PoisonMaskElem
+                      : at >= 0   ? lanes + at
+                                  : (piece == 1 ? lane * stride : lane));
+    }
+    result = piece == 0 ? loaded : b.CreateShuffleVector(result, loaded, picks);
+  }
+  return result;
+}
+
+void StoreByShuffling(VectorBuilder& b, llvm::Value* vector, const Lanes& to, int stride) {
+  for (int start = 0; start < stride * b.lanes(); start += b.lanes()) {
+    llvm::SmallVector<int, 16> picks;
+    llvm::SmallVector<llvm::Constant*, 16> mask;
+    for (int at = start; at < start + b.lanes(); ++at) {
+      picks.push_back(at / stride);
+      mask.push_back(b.getInt1(at % stride == 0));
+    }
+    b.CreateMaskedStore(b.CreateShuffleVector(vector, picks),
+                        Advance(b, to.dtype, to.address, b.getInt64(start)), Alignment(to.dtype),
+                        llvm::ConstantVector::get(mask));
+  }
+}
+
 llvm::Value* LoadStored(VectorBuilder& b, const Lanes& from) {
   llvm::Type* element = StoredType(b, from.dtype);
   llvm::Type* vector = b.VectorOf(element);
@@ -38,6 +82,9 @@ llvm::Value* LoadStored(VectorBuilder& b, const Lanes& from) {
   llvm::Value* zeros = llvm::Constant::getNullValue(vector);
   if (IsConstant(from.spacing, 0)) {
     return b.Splat(b.CreateAlignedLoad(element, from.address, alignment));
+  }
+  if (const int stride = SmallStride(from, MaxShuffledLoadStride(b.target()))) {
+    return LoadByShuffling(b, from, stride);
   }
   if (!IsConstant(from.spacing, 1)) {
     return b.CreateMaskedGather(vector, Addresses(b, from), alignment, from.mask, zeros);
@@ -78,6 +125,8 @@ void Store(VectorBuilder& b, llvm::Value* vector, const Lanes& to) {
   const bool is_one_lane = to.mask == FirstLanes(b, b.getInt64(1));
   if (IsConstant(to.spacing, 0) || is_one_lane) {
     b.CreateAlignedStore(b.CreateExtractElement(vector, uint64_t{0}), to.address, alignment);
+  } else if (const int stride = SmallStride(to, MaxShuffledStoreStride(b.target()))) {
+    StoreByShuffling(b, vector, to, stride);
   } else if (!IsConstant(to.spacing, 1)) {
     b.CreateMaskedScatter(vector, Addresses(b, to), alignment, to.mask);
   } else if (to.mask != nullptr) {
@@ -98,6 +147,12 @@ llvm::Value* IsAlignedToStream(VectorBuilder& b, DType dtype, llvm::Value* addre
   return b.CreateIsNull(b.CreateAnd(b.CreatePtrToInt(address, b.getInt64Ty()), alignment - 1));
 }
 
+llvm::Value* ElementsToCacheLine(VectorBuilder& b, DType dtype, llvm::Value* address) {
+  llvm::Value* bytes =
+      b.CreateAnd(b.CreateNeg(b.CreatePtrToInt(address, b.getInt64Ty())), kCacheLineBytes - 1);
+  return b.CreateLShr(bytes, std::countr_zero<unsigned>(ByteSize(dtype)));
+}
+
 void Stream(VectorBuilder& b, llvm::Value* vector, const Lanes& to) {
   llvm::Metadata* one = llvm::ConstantAsMetadata::get(b.getInt32(1));
   b.CreateAlignedStore(vector, to.address, llvm::Align(RegisterBytes(b, to.dtype)))
@@ -114,10 +169,11 @@ void Prefetch(VectorBuilder& b, llvm::Value* address, bool into_nearest_cache) {
 }
 
 // Interleaving each row with the one half the square below it rotates the bits of (row, lane) by
-// one, so log2(lanes) rounds exchange them.
+// one, so log2(lanes) rounds exchange them. As a loop, they compile in a fraction of the time.
 void TransposeSquare(VectorBuilder& b, Values& rows) {
   const int lanes = b.lanes();
-  for (int round = 1; round < lanes; round *= 2) {
+  llvm::Value* rounds = b.getInt64(std::countr_zero<unsigned>(lanes));
+  EmitLoop(b, b.getInt64(0), rounds, 1, rows, [&](llvm::Value*) {
     Values interleaved;
     for (int row = 0; row < lanes; ++row) {
       llvm::SmallVector<int, 16> picks;
@@ -127,7 +183,7 @@ void TransposeSquare(VectorBuilder& b, Values& rows) {
       interleaved.push_back(b.CreateShuffleVector(rows[row / 2], rows[row / 2 + lanes / 2], picks));
     }
     rows = interleaved;
-  }
+  });
 }
 
 }  // namespace kiln::cpu

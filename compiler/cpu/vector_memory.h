@@ -6,6 +6,8 @@
 
 namespace kiln::cpu {
 
+inline constexpr int kCacheLineBytes = 64;
+
 // Where a vector's elements are in memory. Lanes that `mask` turns off are never touched; a null
 // mask leaves all on.
 struct Lanes {
@@ -24,6 +26,11 @@ llvm::Value* Ramp(VectorBuilder& b, llvm::Value* stride);
 // Turns on the first `count` lanes; `count` is a positive int64.
 llvm::Value* FirstLanes(VectorBuilder& b, llvm::Value* count);
 
+// Up to these strides, a whole vector is moved by shuffling contiguous ones. A store has to leave
+// the elements in between alone, which only AVX-512's masks do cheaply.
+constexpr int MaxShuffledLoadStride(Target target) { return VectorLanes(target) / 2; }
+constexpr int MaxShuffledStoreStride(Target target) { return target == Target::kAvx512 ? 4 : 1; }
+
 llvm::Value* Load(VectorBuilder& b, const Lanes& from);
 // With a stride of 0, this stores the first lane.
 void Store(VectorBuilder& b, llvm::Value* vector, const Lanes& to);
@@ -32,6 +39,8 @@ void Store(VectorBuilder& b, llvm::Value* vector, const Lanes& to);
 // passes IsAlignedToStream, and a FenceStreams before another thread may read it.
 bool CanStream(const VectorBuilder& b, DType dtype);
 llvm::Value* IsAlignedToStream(VectorBuilder& b, DType dtype, llvm::Value* address);
+// How many elements lie between `address` and the first start of a cache line from there on.
+llvm::Value* ElementsToCacheLine(VectorBuilder& b, DType dtype, llvm::Value* address);
 void Stream(VectorBuilder& b, llvm::Value* vector, const Lanes& to);
 void FenceStreams(VectorBuilder& b);
 

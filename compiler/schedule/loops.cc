@@ -10,7 +10,7 @@ namespace {
 // Each loop advances an axis by some number of its steps.
 struct Origin {
   int axis;
-  int64_t scale;
+  Dim scale;
 };
 
 // Gives each chunk of a split row its own place, as [chunk, row].
@@ -53,7 +53,7 @@ bool IsStrided(const Instruction& instruction, int axis) {
          instruction.index.strides[axis] != 1;
 }
 
-TiledNest MakeLoops(Draft draft, std::span<const int64_t> tiles, std::span<const int> inner_axes) {
+TiledNest MakeLoops(Draft draft, std::span<const Dim> tiles, std::span<const int> inner_axes) {
   TiledNest tiled;
   LoopNest& nest = tiled.nest;
   std::vector<Origin> origins;

@@ -21,7 +21,7 @@ bool IsStrided(const Instruction& instruction, int axis);
 // Cuts each axis into tiles of the given size. The first loops count those tiles: the outer ones,
 // then those along a row that is not split. The last loops run over one tile of each of
 // `inner_axes`, which must include every axis whose size is not 1.
-TiledNest MakeLoops(Draft draft, std::span<const int64_t> tiles, std::span<const int> inner_axes);
+TiledNest MakeLoops(Draft draft, std::span<const Dim> tiles, std::span<const int> inner_axes);
 
 }  // namespace kiln::schedule
 

@@ -66,7 +66,9 @@ std::string Role(const LoopNest& nest, int loop) {
                         nest.tile->size[side]);
   }
   return absl::StrCat(direction(loop >= nest.first_inner_loop()),
-                      loop == nest.vector_loop() ? ", in vectors" : "");
+                      loop == nest.vector_loop()              ? ", in vectors"
+                      : loop == nest.vector_loop(Level::kRow) ? ", in a batch"
+                                                              : "");
 }
 
 void Append(std::string& text, const LoopNest& nest) {

@@ -13,6 +13,8 @@ namespace {
 
 // A value that costs more than this is not computed twice.
 constexpr int kMaxRecomputedCost = 12;
+// On a CPU, one that costs more than this is not computed again for each row.
+constexpr int kMaxRepeatedCost = 7;
 // Counted as a tree, which bounds both an expression's depth and the work of lowering it.
 constexpr int kMaxExpressionSize = 256;
 
@@ -129,7 +131,8 @@ bool IsRepeatedAcrossRows(const Node& operand, const Node& user) {
          operand.type.tensor.elements() != user.type.tensor.elements();
 }
 
-void MarkWhatIsCostly(RootedGraph& graph, const std::vector<int>& users) {
+void MarkWhatIsCostly(RootedGraph& graph, const std::vector<int>& users, const Machine& machine) {
+  const int max_repeated_cost = machine.chip ? kMaxRecomputedCost : kMaxRepeatedCost;
   std::vector<int> cost(users.size());
   std::vector<int> size(users.size());
   for (NodeId id = 0; id < users.size(); ++id) {
@@ -139,7 +142,7 @@ void MarkWhatIsCostly(RootedGraph& graph, const std::vector<int>& users) {
     const Dim elements = node.type.tensor.elements();
     for (NodeId operand : node.operands) {
       const Node& producer = graph.nodes[operand];
-      if (!graph.HasBuffer(operand) && cost[operand] > kMaxRecomputedCost &&
+      if (!graph.HasBuffer(operand) && cost[operand] > max_repeated_cost &&
           IsRepeatedAcrossRows(producer, node)) {
         graph.MakeRoot(operand);
       }
@@ -247,7 +250,7 @@ RootedGraph ChooseRoots(Graph graph, const Machine& machine) {
   }
   for (NodeId id = graph.input_count; id < users.size(); ++id)
     MarkWhatNeedsMemory(rooted, id, machine);
-  MarkWhatIsCostly(rooted, users);
+  MarkWhatIsCostly(rooted, users, machine);
   MarkContractions(rooted, users);
   return rooted;
 }

@@ -134,11 +134,9 @@ absl::StatusOr<Schedule> ScheduleKernel(const Graph& body, const Machine& machin
   Schedule schedule{std::move(graph.buffers), std::move(steps)};
   RelaxUnreadStores(schedule);
   for (Step& step : schedule.steps) {
-    if (auto* nest = std::get_if<LoopNest>(&step)) {
-      Sequence(*nest);
-      if (!machine.chip) Tune(*nest, machine);
-    }
+    if (auto* nest = std::get_if<LoopNest>(&step)) Sequence(*nest);
   }
+  if (!machine.chip) Tune(schedule.steps, machine);
   RecordLifetimes(schedule);
   return schedule;
 }

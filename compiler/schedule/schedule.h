@@ -45,6 +45,9 @@ struct Machine {
   int64_t private_cache_bytes;
   // A nest that touches more than this writes its results around the cache.
   int64_t shared_cache_bytes;
+  // Up to these strides, an access is a few whole vectors and shuffles, not a gather or a scatter.
+  int max_shuffled_load_stride = 1;
+  int max_shuffled_store_stride = 1;
   // If set, it stands in place of all the above.
   std::optional<Chip> chip;
 };
@@ -52,6 +55,9 @@ struct Machine {
 // The most additions that a float32 sum may chain before it moves to a wider or a fresh
 // accumulator. Two such chains in a row stay within the numeric contract's 1e-5.
 inline constexpr int kMaxSumChain = 64;
+
+// No machine's vectors are longer. Rows of scratch memory are padded to a multiple of it.
+inline constexpr int kMaxLanes = 16;
 
 struct Buffer {
   enum class Kind : uint8_t { kArgument, kTemporary, kConstant };
@@ -154,10 +160,15 @@ struct TileShape {
 //
 // Vectors run either along the row, over the last loop, or across rows: then the vector loop stands
 // between the outer and the inner loops, and each lane has a row of its own.
+//
+// A batch of rows has both. The loop in between counts at most a vector's worth of rows. Each pass
+// runs along one row after another, while what is computed once a row has a row in each lane. The
+// two levels trade values through scratch memory, where a kReduce has room for 2 * lanes vectors.
 struct LoopNest {
   std::vector<Loop> loops;
   int outer_loops = 0;
   bool vectors_across_rows = false;
+  bool batches_rows = false;
   // Consecutive steps of the outer loops that make one work item.
   int rows_per_item = 1;
   // On a chip, this stands in place of the two above.
@@ -168,12 +179,17 @@ struct LoopNest {
   std::vector<Block> blocks;
 
   Dim scratch_bytes;
+  // Whether it is so small a part of the kernel's work that compiling quickly matters more.
+  bool is_minor = false;
   // Estimates for the whole nest.
   Dim cycles;
   Dim bytes_moved;
 
   int vector_loop() const { return vectors_across_rows ? outer_loops : loops.size() - 1; }
-  int first_inner_loop() const { return outer_loops + vectors_across_rows; }
+  int vector_loop(Level level) const {
+    return batches_rows && level != Level::kElement ? outer_loops : vector_loop();
+  }
+  int first_inner_loop() const { return outer_loops + (vectors_across_rows || batches_rows); }
   std::span<const Instruction> Instructions(const Block& block) const {
     return std::span(instructions).subspan(block.begin, block.end - block.begin);
   }

@@ -96,6 +96,19 @@ TEST(ScheduleTest, ShortRowsAreVectorisedAcross) {
   EXPECT_TRUE(Nest(schedule).vectors_across_rows);
 }
 
+TEST(ScheduleTest, RowsGoInBatchesThatFitTheCache) {
+  const auto batch = [](const char* shape) {
+    const Schedule schedule =
+        ScheduleOf(absl::StrCat("graph(x: float32", shape, ") { return Softmax(x, axis=1) }"));
+    const LoopNest& nest = Nest(schedule);
+    return nest.batches_rows ? nest.loops[nest.outer_loops].extent : 1;
+  };
+  EXPECT_EQ(batch("[1000,49]"), 16);
+  EXPECT_EQ(batch("[1000,512]"), 6);
+  EXPECT_EQ(batch("[1000,8192]"), 1);
+  EXPECT_FALSE(batch("[s0,s1]").is_constant());
+}
+
 TEST(ScheduleTest, ReshapeSplitsLoopsInsteadOfCopying) {
   const Schedule schedule = ScheduleOf(R"(graph(x: float32[s0,4,32], bias: float32[4,1]) {
     return Exp(Reshape(Add(x, bias), shape=[s0,128]))
@@ -110,7 +123,7 @@ TEST(ScheduleTest, ReshapeThatNoLoopsCanFollowGoesThroughMemory) {
   EXPECT_EQ(schedule.steps.size(), 2);
 }
 
-TEST(ScheduleTest, TransposedLoadsGoThroughScratchSquares) {
+TEST(ScheduleTest, TransposedLoadsGoThroughScratch) {
   const Schedule schedule =
       ScheduleOf("graph(x: float32[300,500]) { return Exp(Transpose(x, perm=[1,0])) }");
   EXPECT_EQ(Nest(schedule).transpositions.size(), 1);

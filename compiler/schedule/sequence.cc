@@ -26,6 +26,7 @@ class Sequencer {
     FindLevels();
     if (nest_.HoldsRowsOnChip()) return EmitWithoutPasses();
     FindPasses();
+    if (nest_.batches_rows) FindRowValuesThatPassesUse();
     if (!nest_.vectors_across_rows && !nest_.tile) ChooseValuesToKeep();
 
     EmitInvariants(Level::kNest, 0);
@@ -46,6 +47,9 @@ class Sequencer {
     int first_pass = -1;
     int last_reload = -1;
     Index kept_at;
+    // For a value of a batch's rows: whether passes load it from `kept_at`, and this pass's load.
+    bool is_handed_over = false;
+    int received = -1;
     // The new instruction that holds the value at the current point, or -1.
     int emitted = -1;
   };
@@ -102,6 +106,19 @@ class Sequencer {
     for (int store : overwrites) passes_.back().push_back(store);
   }
 
+  bool RunsInPass(int i) const {
+    return facts_[i].level == Level::kElement || source_[i].kind == Kind::kReduce;
+  }
+
+  void FindRowValuesThatPassesUse() {
+    for (int i = 0; i < source_.size(); ++i) {
+      if (!facts_[i].is_live || !RunsInPass(i)) continue;
+      for (int operand : source_[i].operands) {
+        facts_[operand].is_handed_over |= facts_[operand].level == Level::kRow;
+      }
+    }
+  }
+
   void ChooseValuesToKeep() {
     std::vector<int> cost(source_.size());
     for (int pass = 0; pass < passes_.size(); ++pass) {
@@ -140,9 +157,10 @@ class Sequencer {
       return facts_[tenant].kept_at;
     }
     std::vector<Dim> extents(nest_.loops.size(), 1);
-    for (int loop = nest_.first_inner_loop(); loop < extents.size(); ++loop) {
+    for (int loop = nest_.outer_loops; loop < extents.size(); ++loop) {
       extents[loop] = nest_.loops[loop].extent;
     }
+    extents.back() = CeilDiv(extents.back(), kMaxLanes) * kMaxLanes;
     return {nest_.AllocateScratch(dtype, ElementCount(extents)), DenseIndex(extents).strides};
   }
 
@@ -154,12 +172,38 @@ class Sequencer {
       const Facts& facts = facts_[i];
       if (facts.is_live && facts.level == level && facts.ready == ready && !source_[i].Writes()) {
         Value(i, ready);
+        if (facts.is_handed_over) HandOver(i);
       }
     }
     for (int i = 0; i < source_.size(); ++i) {
       if (is_last && source_[i].Writes() && facts_[i].level == Level::kRow) Value(i, ready);
     }
     nest_.blocks.push_back({level, begin, static_cast<int>(nest_.instructions.size())});
+  }
+
+  void HandOver(int i) {
+    Index& place = facts_[i].kept_at;
+    place = {nest_.AllocateScratch(source_[i].dtype, kMaxLanes),
+             std::vector<Dim>(nest_.loops.size())};
+    place.strides[nest_.outer_loops] = 1;
+    EmitKeep(i);
+  }
+
+  void EmitKeep(int i) {
+    Emit({.kind = Kind::kStore,
+          .dtype = source_[i].dtype,
+          .operands = {facts_[i].emitted},
+          .index = facts_[i].kept_at});
+  }
+
+  Instruction Reload(int i) const {
+    return {.kind = Kind::kLoad, .dtype = source_[i].dtype, .index = facts_[i].kept_at};
+  }
+
+  int Receive(int i) {
+    int& load = facts_[i].received;
+    if (load < 0) load = Emit(Reload(i));
+    return load;
   }
 
   // A store goes as early as it can, to free its tile.
@@ -192,11 +236,9 @@ class Sequencer {
       if (facts.first_pass == pass && facts.last_reload >= 0) {
         facts.kept_at = ScratchRow(source_[i].dtype, pass);
         scratch_tenants_.push_back(i);
-        Emit({.kind = Kind::kStore,
-              .dtype = source_[i].dtype,
-              .operands = {facts.emitted},
-              .index = facts.kept_at});
+        EmitKeep(i);
       }
+      facts.received = -1;
       if (facts.level == Level::kElement) facts.emitted = -1;
     }
     nest_.blocks.push_back({Level::kElement, begin, static_cast<int>(nest_.instructions.size())});
@@ -206,11 +248,16 @@ class Sequencer {
   int Value(int i, int pass) {
     Facts& facts = facts_[i];
     if (facts.emitted >= 0) return facts.emitted;
-    Instruction instruction = source_[i];
-    if (facts.first_pass < pass && facts.last_reload >= pass) {
-      instruction = {.kind = Kind::kLoad, .dtype = instruction.dtype, .index = facts.kept_at};
+    const bool is_kept = facts.first_pass < pass && facts.last_reload >= pass;
+    Instruction instruction = is_kept ? Reload(i) : source_[i];
+    for (int& operand : instruction.operands) {
+      operand =
+          RunsInPass(i) && facts_[operand].is_handed_over ? Receive(operand) : Value(operand, pass);
     }
-    for (int& operand : instruction.operands) operand = Value(operand, pass);
+    if (instruction.kind == Kind::kReduce && nest_.batches_rows) {
+      instruction.index.offset =
+          nest_.AllocateScratch(instruction.dtype, 2 * kMaxLanes * kMaxLanes);
+    }
     return facts.emitted = Emit(std::move(instruction));
   }
 

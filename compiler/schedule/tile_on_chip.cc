@@ -68,7 +68,7 @@ class ChipTiler {
     ChooseHeight();
     ShareAmongCores();
 
-    std::vector<int64_t> tiles(draft_.axes.size(), 1);
+    std::vector<Dim> tiles(draft_.axes.size(), 1);
     std::fill_n(tiles.begin(), kUnitAxes, kWhole);
     tiles[rows_] = MayExceed(Extent(rows_), height_) ? height_ : kWhole;
     tiles[columns_] = MayExceed(Extent(columns_), width_) ? width_ : kWhole;

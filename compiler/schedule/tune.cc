@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <variant>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
@@ -14,6 +15,9 @@ using Kind = Instruction::Kind;
 
 constexpr int kCostPerCycle = 2;
 constexpr int kBytesPerCycle = 32;
+// A nest is minor if another takes this many times as long.
+constexpr int kMinorShare = 10;
+constexpr int kShortLine = 64;
 
 int Cost(const LoopNest& nest, const Block& block) {
   int cost = 0;
@@ -53,6 +57,7 @@ void EstimateWork(LoopNest& nest, const Machine& machine) {
   for (const Block& block : nest.blocks) {
     (block.level == Level::kElement ? element_cost : row_cost) += Cost(nest, block);
   }
+  if (nest.batches_rows) row_cost += machine.lanes * kCostPerCycle * nest.blocks.size();
   const int64_t filled =
       std::min<int64_t>(Estimate(nest.loops[nest.vector_loop()].extent), machine.lanes);
   const Dim elements = Points(nest, [](int) { return true; });
@@ -62,9 +67,11 @@ void EstimateWork(LoopNest& nest, const Machine& machine) {
 
 // Unrolling hides latency but costs compile time, so a body gets only as much as it needs.
 int Unroll(const LoopNest& nest, int cost, bool reduces, const Machine& machine) {
-  int unroll = reduces && cost <= 12 ? 4 : cost <= 64 ? 2 : 1;
+  int unroll = reduces && cost <= 12 ? 4 : cost <= 40 ? 2 : 1;
   const Loop& loop = nest.loops[nest.vector_loop()];
-  if (!loop.extent.is_constant()) return unroll;
+  // The next row of a batch hides latency too, and its rows may be short.
+  if (!loop.extent.is_constant())
+    return nest.batches_rows && cost > 3 ? std::min(unroll, 2) : unroll;
   // In a short loop, what is left over would cost more than unrolling gains.
   const int64_t vectors = loop.extent.constant() / machine.lanes;
   while (unroll > 1 && (vectors < unroll || (vectors < 16 && vectors % unroll != 0))) unroll /= 2;
@@ -93,7 +100,10 @@ void PrefetchNextRow(LoopNest& nest, const Machine& machine) {
   for (Block& block : nest.blocks) {
     if (block.level == Level::kElement) passes.push_back(&block);
   }
-  if (passes.size() < 2) return;
+  // The hardware follows one pass by itself, unless that goes over the short lines of a tile.
+  const bool has_short_lines =
+      !nest.transpositions.empty() && !MayExceed(nest.loops.back().extent, kShortLine);
+  if (passes.size() < (has_short_lines ? 1 : 2)) return;
   Block& longest =
       **std::ranges::max_element(passes, {}, [&](const Block* pass) { return Cost(nest, *pass); });
   longest.prefetches_nearest =
@@ -118,12 +128,25 @@ void PrefetchNextRow(LoopNest& nest, const Machine& machine) {
 
 }  // namespace
 
-void Tune(LoopNest& nest, const Machine& machine) {
-  EstimateWork(nest, machine);
-  ChooseUnrolling(nest, machine);
-  PrefetchNextRow(nest, machine);
-  if (MayExceed(nest.bytes_moved, machine.shared_cache_bytes)) return;
-  for (Instruction& instruction : nest.instructions) instruction.may_stream = false;
+void Tune(std::span<Step> steps, const Machine& machine) {
+  std::vector<LoopNest*> nests;
+  int64_t most_cycles = 0;
+  for (Step& step : steps) {
+    auto* nest = std::get_if<LoopNest>(&step);
+    if (nest == nullptr) continue;
+    EstimateWork(*nest, machine);
+    most_cycles = std::max(most_cycles, Estimate(nest->cycles));
+    nests.push_back(nest);
+  }
+  for (LoopNest* nest : nests) {
+    nest->is_minor = Estimate(nest->cycles) < most_cycles / kMinorShare;
+    if (!nest->is_minor) {
+      ChooseUnrolling(*nest, machine);
+      PrefetchNextRow(*nest, machine);
+    }
+    if (!nest->is_minor && MayExceed(nest->bytes_moved, machine.shared_cache_bytes)) continue;
+    for (Instruction& instruction : nest->instructions) instruction.may_stream = false;
+  }
 }
 
 }  // namespace kiln::schedule

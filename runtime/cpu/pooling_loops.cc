@@ -4,8 +4,6 @@
 #include "runtime/cpu/pooling_loops.h"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 #include <functional>
 #include <limits>
 #include <numeric>
@@ -30,28 +28,25 @@ std::span<const int64_t> Spatial(std::span<const int64_t> values) { return value
 
 int64_t Groups(const Window& image, int lanes) { return (image.sizes[1] + lanes - 1) / lanes; }
 
-// Chooses without a branch, which would be mispredicted.
-int64_t Choose(bool condition, int64_t a, int64_t b) { return b ^ ((a ^ b) & -int64_t{condition}); }
-
-// Some channels' greatest values so far, each with a tag that says where it is.
-template <int kLanes>
+// The greatest values so far of a few windows, each with a tag that says where it is. As vectors
+// they need no branches, which would be mispredicted.
 struct Maxima {
-  explicit Maxima(int64_t first_tag) {
-    values.fill(-std::numeric_limits<float>::infinity());
-    tags.fill(first_tag);
+  static constexpr int kLanes = 8;
+  using Values [[clang::ext_vector_type(kLanes)]] = float;
+  using Tags [[clang::ext_vector_type(kLanes)]] = int64_t;
+
+  // Lane i is offered cells[offsets[i]]. The first of equals stays, and so does the first NaN.
+  void Offer(const float* cells, const std::array<int64_t, kLanes>& offsets, int64_t tag) {
+    Values offered;
+#pragma unroll
+    for (int lane = 0; lane < kLanes; ++lane) offered[lane] = cells[offsets[lane]];
+    const auto stays = (offered <= values) | (values != values);
+    values = stays ? values : offered;
+    tags = __builtin_convertvector(stays, Tags) ? tags : Tags(tag);
   }
 
-  // The first of equals stays, and so does the first NaN.
-  void Offer(int lane, float value, int64_t tag) {
-    const bool yields = value <= values[lane], is_settled = std::isnan(values[lane]);
-    const bool wins = !yields && !is_settled;
-    tags[lane] = Choose(wins, tag, tags[lane]);
-    values[lane] = std::bit_cast<float>(static_cast<int32_t>(
-        Choose(wins, std::bit_cast<int32_t>(value), std::bit_cast<int32_t>(values[lane]))));
-  }
-
-  std::array<float, kLanes> values;
-  std::array<int64_t, kLanes> tags;
+  Tags tags;
+  Values values = -std::numeric_limits<float>::infinity();
 };
 
 template <typename Visit>
@@ -106,6 +101,13 @@ PoolingLoops::PoolingLoops(const Pooling& pooling)
       const int64_t start = place * strides[axis] - head[axis], skipped = taps_within(-start);
       spans_[axis].push_back({start + skipped * step, taps_within(sizes_[axis] - start) - skipped});
     }
+    std::vector<Span>& spans = spans_[axis];
+    for (int64_t place = places[axis] - 2; place >= 0; --place) {
+      const Span& next = spans[place + 1];
+      if (next.count == spans[place].count && next.first == spans[place].first + strides[axis]) {
+        spans[place].alike = next.alike + 1;
+      }
+    }
   }
 }
 
@@ -143,24 +145,38 @@ void PoolingLoops::RunItem(void* const* buffers, int64_t item) const {
     for (int lane = 0; lane < lanes; ++lane) visit(lane);
   };
 
-  const auto maximum = [&](const Spans& spans, int64_t out, bool is_empty) {
+  // The lanes are channels or, where an item has only one, neighbouring places.
+  const int64_t place_stride = pooling_.strides.back();
+  const auto maximum = [&](const Spans& spans, int64_t out, int first_lane, int count) {
+    const bool is_empty = spans[0].count * spans[1].count * spans[2].count == 0;
     const auto tag = [&](const Triple& cell) {
       return pooling_.is_gradient ? dx.Offset(cell)
                                   : (cell[0] * sizes_[1] + cell[1]) * sizes_[2] + cell[2];
     };
-    Maxima<kLanes> best(is_empty ? -1 : tag({spans[0].first, spans[1].first, spans[2].first}));
+    const int64_t x_step = kLanes == 1 ? place_stride * x.strides[2] : x.lane_stride;
+    const int64_t y_step = kLanes == 1 ? y.strides[2] : y.lane_stride;
+    const int64_t tag_step = kLanes == 1            ? tag({0, 0, place_stride})
+                             : pooling_.is_gradient ? dx.lane_stride
+                                                    : 0;
+    std::array<int64_t, Maxima::kLanes> offsets;
+    for (int i = 0; i < offsets.size(); ++i) {
+      offsets[i] = (first_lane + std::min(i, count - 1)) * x_step;
+    }
+    Maxima best{.tags = tag({spans[0].first, spans[1].first, spans[2].first})};
     ForEachCell(spans, [&](const Triple& cell) {
-      for_each_lane([&](int lane) { best.Offer(lane, x.At(x.Offset(cell), lane), tag(cell)); });
+      best.Offer(x.data + x.Offset(cell), offsets, tag(cell));
     });
-    for_each_lane([&](int lane) {
+    for (int i = 0; i < count; ++i) {
+      const int64_t at = out + (first_lane + i) * y_step;
+      const int64_t winner = best.tags[i] + (first_lane + i) * tag_step;
       if (pooling_.reduction == kArgmax) {
-        positions.At(out, lane) = best.tags[lane];
+        positions.data[at] = is_empty ? -1 : winner;
       } else if (!pooling_.is_gradient) {
-        y.At(out, lane) = best.values[lane];
+        y.data[at] = best.values[i];
       } else if (!is_empty) {
-        dx.At(best.tags[lane], lane) += y.At(out, lane);
+        dx.data[winner] += y.data[at];
       }
-    });
+    }
   };
   const auto mean = [&](const Spans& spans, int64_t out, double divisor) {
     std::array<double, kLanes> sums = {};
@@ -183,11 +199,23 @@ void PoolingLoops::RunItem(void* const* buffers, int64_t item) const {
     });
   }
   const double window_cells = pooling_.WindowCells();
-  ForEachPlace(InThreeAxes(Spatial(pooling_.pooled.sizes), 1), [&](const Triple& place) {
+  // Returns how many places it has done.
+  const auto pool = [&](const Triple& place) -> int64_t {
     const Spans spans = {spans_[0][place[0]], spans_[1][place[1]], spans_[2][place[2]]};
-    const int64_t cells = spans[0].count * spans[1].count * spans[2].count;
-    if (!pooling_.is_mean()) return maximum(spans, y.Offset(place), cells == 0);
-    mean(spans, y.Offset(place), pooling_.reduction == kMean ? cells : window_cells);
+    if (pooling_.is_mean()) {
+      const int64_t cells = spans[0].count * spans[1].count * spans[2].count;
+      mean(spans, y.Offset(place), pooling_.reduction == kMean ? cells : window_cells);
+      return 1;
+    }
+    const int count = kLanes == 1 ? std::min<int64_t>(spans[2].alike, Maxima::kLanes) : lanes;
+    for (int first = 0; first < count; first += Maxima::kLanes) {
+      maximum(spans, y.Offset(place), first, std::min(count - first, Maxima::kLanes));
+    }
+    return kLanes == 1 ? count : 1;
+  };
+  const Triple places = InThreeAxes(Spatial(pooling_.pooled.sizes), 1);
+  ForEachPlace({places[0], places[1], 1}, [&](Triple place) {
+    while (place[2] < places[2]) place[2] += pool(place);
   });
 }
 

@@ -42,6 +42,8 @@ class PoolingLoops {
   struct Span {
     int64_t first;
     int64_t count;
+    // How many windows from this one on are the same but for a stride each.
+    int64_t alike = 1;
   };
   using Spans = std::array<Span, 3>;
   // Depth, height and width. An image that lacks the first ones has a size of 1 there.

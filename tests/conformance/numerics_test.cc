@@ -6,6 +6,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "client/conformance/cases.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/text.h"
@@ -106,15 +107,68 @@ TEST(NumericsTest, AKernelMayLeaveASymbolUnused) {
 }
 
 // Whether the graph computes what the evaluator does, on random inputs.
-absl::Status AgreesWithEvaluator(const std::string& text, const SymbolSizes& sizes = {}) {
+absl::Status AgreesWithEvaluator(const std::string& text, const SymbolSizes& sizes = {},
+                                 const Setting& setting = {}) {
   ABSL_ASSIGN_OR_RETURN(const Graph graph, ParseGraph(text));
   ABSL_ASSIGN_OR_RETURN(const Tensors inputs, RandomInputs(graph, /*seed=*/1, sizes));
   ABSL_ASSIGN_OR_RETURN(const Reference reference, Evaluate(graph, inputs));
-  ABSL_ASSIGN_OR_RETURN(const LoadedProgram program, CompileAndLoad(graph, {}));
+  ABSL_ASSIGN_OR_RETURN(const LoadedProgram program, CompileAndLoad(graph, setting));
   ABSL_ASSIGN_OR_RETURN(const Outcome outcome, LaunchGuarded(program, inputs));
   ABSL_ASSIGN_OR_RETURN(const Comparison comparison,
                         Compare(reference, outcome.outputs, outcome.inputs));
   return comparison.ToStatus();
+}
+
+// With R and C as constants, and then as symbols.
+void ExpectOnEveryTarget(const std::string& text, int64_t rows, int64_t columns) {
+  const std::string fixed = absl::StrReplaceAll(
+      text, {{"R,", absl::StrCat(rows, ",")}, {"C]", absl::StrCat(columns, "]")}});
+  for (Target target : TestableTargets()) {
+    SCOPED_TRACE(absl::StrCat(Name(target), ": ", fixed));
+    const Setting setting = {target, "", /*one_kernel=*/true};
+    EXPECT_EQ(AgreesWithEvaluator(fixed, {}, setting), absl::OkStatus());
+    EXPECT_EQ(AgreesWithEvaluator(text, {{"R", rows}, {"C", columns}}, setting), absl::OkStatus());
+  }
+}
+
+TEST(NumericsTest, RowsComeOutRightInBatchesOfAnySize) {
+  for (const auto& [rows, columns] : {std::pair(37, 3), {33, 49}, {9, 500}, {5, 3100}}) {
+    ExpectOnEveryTarget(R"(graph(x: float32[R,C], scale: float32[R,1]) {
+      return Mul(Softmax(x, axis=1), scale), Argmax(x, axis=1)
+    })",
+                        rows, columns);
+  }
+}
+
+TEST(NumericsTest, RowsMayComeFromATransposedOperand) {
+  ExpectOnEveryTarget(R"(graph(x: float32[R,C], y: float32[R,C]) {
+    return Softmax(Add(Transpose(x, perm=[1,0]), Reshape(y, shape=[-1,37])), axis=1)
+  })",
+                      37, 50);
+}
+
+TEST(NumericsTest, SmallStridesTouchOnlyTheirOwnElements) {
+  for (const int columns : {2, 3, 4, 7}) {
+    ExpectOnEveryTarget(R"(graph(x: float32[R,C], scale: float32[R,1], small: int8[R,C]) {
+      return Tanh(Mul(x, scale)), Transpose(small, perm=[1,0])
+    })",
+                        64, columns);
+  }
+}
+
+TEST(NumericsTest, RowsThatAreNotAlignedStreamRight) {
+  EXPECT_EQ(AgreesWithEvaluator("graph(x: float64[r,1], y: float64[c]) { return Add(x, y) }",
+                                {{"r", 1051}, {"c", 4001}}),
+            absl::OkStatus());
+}
+
+TEST(NumericsTest, NeighbouringWindowsEachFindTheirOwnMaximum) {
+  EXPECT_EQ(AgreesWithEvaluator(R"(graph(x: float32[2,3,5,45]) {
+              y = MaxPool(x, kernel_size=3, strides=2, pad_list=1)
+              return MaxPoolWithArgmax(x, kernel_size=3, strides=2, dilation=[1,2], pad_list=1),
+                MaxPoolGrad(x, y, y, kernel_size=3, strides=2, pad_list=1)
+            })"),
+            absl::OkStatus());
 }
 
 TEST(NumericsTest, ScattersAddRightAtEveryWidthAndDensity) {

@@ -1,5 +1,6 @@
 #include "compiler/cpu/math/error_function.h"
 
+#include "compiler/cpu/math/avx2.h"
 #include "compiler/cpu/math/avx512.h"
 #include "compiler/cpu/math/exponential.h"
 #include "compiler/cpu/math/float_parts.h"
@@ -47,6 +48,7 @@ Vec ErfNearZero(Vec x) {
 
 Vec Erf(Vec x) {
   if (IsAvx512Single(x)) return Avx512Erf(x);
+  if (IsAvx2Single(x)) return Avx2Erf(x);
   const Vec a = Abs(x);
   const Vec near_zero = ErfNearZero(a);
   const Vec tail =

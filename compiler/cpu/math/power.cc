@@ -1,5 +1,6 @@
 #include "compiler/cpu/math/power.h"
 
+#include <cmath>
 #include <optional>
 
 #include "compiler/cpu/math/exponential.h"
@@ -10,10 +11,25 @@
 namespace kiln::cpu {
 namespace {
 
+// Unlike sqrt, pow takes -0 to 0 and -infinity to infinity.
+Vec Root(Vec x) { return Abs(Sqrt(Select(x == -kInfinity, kInfinity, x))); }
+
+// x^(halves / 2) for a positive count, by squaring.
+Vec PowByHalves(Vec x, int halves) {
+  std::optional<Vec> power;
+  if (halves % 2 == 1) {
+    power = Root(x);
+    x = Abs(x);
+  }
+  for (int bits = halves / 2; bits > 0; bits /= 2) {
+    if (bits % 2 == 1) power = power ? *power * x : x;
+    if (bits > 1) x = x * x;
+  }
+  return *power;
+}
+
 // The exponents that a few instructions serve, special values included.
 std::optional<Vec> PowByConstant(Vec x, long double y) {
-  // Unlike sqrt, pow takes -0 to 0 and -infinity to infinity.
-  const auto root = [&] { return Abs(Sqrt(Select(x == -kInfinity, kInfinity, x))); };
   const auto square = [](Vec base) { return base * base; };
   if (y == 0) return x.Like(1);
   if (y == 1) return x;
@@ -22,9 +38,13 @@ std::optional<Vec> PowByConstant(Vec x, long double y) {
   if (y == 4) return square(square(x));
   if (y == -1) return 1 / x;
   if (y == -2) return square(1 / x);
-  if (y == 0.5) return root();
-  if (y == -0.5) return 1 / root();
-  return std::nullopt;
+  if (y == 0.5) return Root(x);
+  if (y == -0.5) return 1 / Root(x);
+  // In float64 the roundings of a longer chain do not show.
+  const long double halves = std::abs(2 * y);
+  if (!IsSingle(x) || halves > 128 || halves != std::floor(halves)) return std::nullopt;
+  const Vec power = PowByHalves(Convert(x, DType::kFloat64), static_cast<int>(halves));
+  return Convert(y < 0 ? 1 / power : power, DType::kFloat32);
 }
 
 // e^(y ln a). The exponential magnifies the logarithm's error, so that is taken to more bits.
