@@ -35,6 +35,14 @@ def test_reads_any_layout_at_any_offset_and_writes_torchs(dynamic):
         assert_same(g(*views), f(*views), check_stride=True)
 
 
+def test_misaligned_tensors_as_safetensors_files_have_them():
+    x, w = (torch.frombuffer(bytearray(17), dtype=torch.float32, offset=1) for _ in range(2))
+    w = torch.nn.Parameter(w.fill_(2), requires_grad=False)
+    view = w[1:]
+    assert_same(compiled(lambda x, w: x.add_(w) * w)(x, w), torch.full([4], 4.0))
+    assert (x[0], view.data_ptr(), w.data_ptr() % 4) == (2, w.data_ptr() + 4, 0)
+
+
 def test_views_are_not_copied():
     def f(x):
         y = x + 1

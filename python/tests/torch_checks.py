@@ -49,7 +49,7 @@ def check(function, *inputs, in_torch=(), dynamic=False, **tolerances):
 def check_training(model, batches, tolerance=1e-4, **options):
     """Losses and gradients must agree at each step, with 95% of the nodes compiled."""
     twin = copy.deepcopy(model.train())
-    steps = [(model, model), (twin, compiled(twin, **options))]
+    steps = [(twin, twin), (model, compiled(model, **options))]
     for batch in batches:
         outcomes = []
         for module, call in steps:

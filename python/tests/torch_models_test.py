@@ -28,7 +28,9 @@ def test_dropout_has_eagers_bits():
 
 
 def test_t5():
-    config = transformers.T5Config(4096, 32, 8, 64, 1, num_heads=4, dropout_rate=0.0)
+    config = transformers.T5Config(
+        vocab_size=4096, d_model=32, d_ff=64, num_layers=1, dropout_rate=0.0
+    )
     config.decoder_start_token_id = 0
     check_training(transformers.T5ForConditionalGeneration(config), [models.tokens(2, 9)])
 

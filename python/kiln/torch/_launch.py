@@ -12,7 +12,7 @@ from torch.fx.node import map_arg
 
 import kiln
 from kiln.torch._layouts import Layout
-from kiln.torch._memory import allocate
+from kiln.torch._memory import allocate, realign
 from kiln.torch._part import Part
 from kiln.torch._sizes import evaluate
 
@@ -112,7 +112,7 @@ class PartRunner:
                 fits = tensor.dtype is dtype and (lead is None or buffer.holds(tensor))
             except AssertionError:
                 fits = False
-            if not fits:
+            if not fits or (tensor.data_ptr() % dtype.itemsize and not realign(tensor)):
                 tensor = copies[len(addresses)] = buffer.copy_of(tensor)
             addresses.append(tensor.data_ptr() - lead if lead else tensor.data_ptr())
         scalars = [torch.full((), arguments[i], dtype=t, device="cpu") for i, t in self._scalars]

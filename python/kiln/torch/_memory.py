@@ -84,6 +84,18 @@ def allocate(
     return torch.empty(0, dtype=dtype, device="cpu").set_(_pool.take(size), 0, shape, strides)
 
 
+def realign(tensor: torch.Tensor) -> bool:
+    """Moves a parameter, with its views, to memory that is aligned to its elements, if it may.
+
+    One that is mapped from a safetensors file can start at any byte, and kernels cannot read that.
+    """
+    if not isinstance(tensor, torch.nn.Parameter) or tensor.is_shared():
+        return False
+    storage = tensor.untyped_storage()
+    storage._swap_data_ptr_(storage.clone())
+    return True
+
+
 def empty_cache() -> None:
     """Frees the memory that is kept for the results of later calls."""
     with _pool.lock:
