@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/random/random.h"
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "process/file_descriptor.h"
 
@@ -29,8 +29,23 @@ absl::Status CreateFolder(const fs::path& folder) {
   return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot create ", folder.string()));
 }
 
-// Unlike rename, link never replaces a file.
+absl::Status WriteAll(int fd, std::string_view content, const fs::path& path) {
+  while (!content.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(write(fd, content.data(), content.size()));
+    if (written < 0) return FileError("write", path);
+    content.remove_prefix(written);
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<bool> CreateAtomically(const fs::path& path, std::string_view content, bool replace,
+                                      mode_t mode) {
+  return CreateAtomically(path, [&](int fd) { return WriteAll(fd, content, path); }, replace, mode);
+}
+
+// Unlike rename, link never replaces a file.
+absl::StatusOr<bool> CreateAtomically(const fs::path& path,
+                                      absl::FunctionRef<absl::Status(int fd)> fill, bool replace,
                                       mode_t mode) {
   absl::BitGen random;
   const fs::path temporary =
@@ -38,11 +53,7 @@ absl::StatusOr<bool> CreateAtomically(const fs::path& path, std::string_view con
   const FileDescriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (!file.valid()) return FileError("write", path);
   absl::Cleanup remove = [&] { unlink(temporary.c_str()); };
-  while (!content.empty()) {
-    const ssize_t written = write(file.get(), content.data(), content.size());
-    if (written < 0 && errno != EINTR) return FileError("write", path);
-    content.remove_prefix(std::max<ssize_t>(written, 0));
-  }
+  ABSL_RETURN_IF_ERROR(fill(file.get()));
   if ((replace ? rename : link)(temporary.c_str(), path.c_str()) == 0) return true;
   if (errno == EEXIST) return false;
   return FileError("write", path);

@@ -104,7 +104,6 @@ class Connection {
   bool is_embedded() const { return addresses_.empty(); }
   // With what the environment added.
   const Options& options() const { return options_; }
-  const std::vector<HostPort>& addresses() const { return addresses_; }
 
  private:
   struct Routes;

@@ -113,7 +113,8 @@ def main() -> None:
     options = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
 
-    runs, starts, sent = {}, {}, {}
+    runs: dict[str, dict[str, float]] = {}
+    starts, sent = {}, {}
     for name in options.model:
         model = MODELS[name]
         path, feeds = model.fetch(), model.feeds(*model.sizes[0])

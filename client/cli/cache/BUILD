@@ -14,6 +14,7 @@ cc_library(
     hdrs = ["why_missed.h"],
     deps = [
         "//client",
+        "//client:atomic_file",
         "//client/cli:commands",
         "//client/cli:json_string",
         "//client/cli:server_options",

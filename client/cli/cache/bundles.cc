@@ -14,11 +14,10 @@
 #include <string>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
-#include "absl/random/random.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "client/atomic_file.h"
 #include "client/attempt.h"
 #include "client/cli/cache/tools.h"
 #include "client/client.h"
@@ -74,15 +73,6 @@ void Warn(int64_t entries, std::string_view what) {
   absl::FPrintF(stderr, "kiln: warning: %s: %s\n", what, Counted(entries, "entry", "entries"));
 }
 
-absl::Status WriteAll(int fd, std::string_view bytes, const std::string& path) {
-  while (!bytes.empty()) {
-    const ssize_t size = TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));
-    if (size < 0) return absl::ErrnoToStatus(errno, "cannot write " + path);
-    bytes.remove_prefix(size);
-  }
-  return absl::OkStatus();
-}
-
 // For what another server would not mend: a fault of this machine's, or a pipe that is partly used.
 absl::Status WithoutRetry(const absl::Status& status) {
   return absl::IsUnavailable(status) ? absl::AbortedError(status.message()) : status;
@@ -130,20 +120,17 @@ absl::StatusOr<v1::BundleSummary> DownloadToFile(Context& context, const v1::Exp
 
   std::error_code ignored;
   const fs::path target = exists ? fs::canonical(path, ignored) : fs::path(path);
-  absl::BitGen random;
-  const fs::path temporary =
-      target.parent_path() / absl::StrCat(".kiln-", absl::Hex(absl::Uniform<uint64_t>(random)));
-  const FileDescriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                                 exists ? old.st_mode & 0777 : 0666));
-  if (!file.valid()) return failure();
-  absl::Cleanup remove = [&] { unlink(temporary.c_str()); };
-  ABSL_ASSIGN_OR_RETURN(v1::BundleSummary summary,
-                        Download(context, request, file.get(), path, /*own_file=*/true));
-  if (summary.programs() + summary.kernels() + summary.texts() == 0 &&
-      old.st_size > lseek(file.get(), 0, SEEK_CUR)) {
-    return absl::NotFoundError("there is nothing to export, so " + path + " is left as it was");
-  }
-  if (fsync(file.get()) != 0 || rename(temporary.c_str(), target.c_str()) != 0) return failure();
+  v1::BundleSummary summary;
+  const auto fill = [&](int fd) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(summary, Download(context, request, fd, path, /*own_file=*/true));
+    if (summary.programs() + summary.kernels() + summary.texts() == 0 &&
+        old.st_size > lseek(fd, 0, SEEK_CUR)) {
+      return absl::NotFoundError("there is nothing to export, so " + path + " is left as it was");
+    }
+    return fsync(fd) == 0 ? absl::OkStatus() : failure();
+  };
+  const mode_t mode = exists ? old.st_mode & 0777 : 0666;
+  ABSL_RETURN_IF_ERROR(CreateAtomically(target, fill, /*replace=*/true, mode).status());
   return summary;
 }
 
