@@ -15,8 +15,10 @@ namespace {
 constexpr std::string_view kExpandedOps =
     "Softmax,LogSoftmax,LogSoftmaxGrad,LayerNorm,LayerNormGrad,ReduceMean,Sigmoid,SigmoidGrad,SiLU,"
     "SiLUGrad,ReluGrad,RsqrtGrad,SquaredDifference,Squeeze";
-// Not Div, whose quotient of two integers MindSpore truncates only once it is fused.
-constexpr std::string_view kClusteredOps = "Greater,GreaterEqual,NotEqual,BroadcastTo";
+// Not Div, whose quotient of two integers MindSpore truncates only once it is fused, nor MatMul,
+// which is no faster here.
+constexpr std::string_view kClusteredOps =
+    "Greater,GreaterEqual,NotEqual,BroadcastTo,Conv2D,Conv2DBackpropInput,Conv2DBackpropFilter";
 
 // In MindSpore's syntax, where the first of two flags with one key wins.
 class Flags {

@@ -24,6 +24,12 @@ bool WorksOnImages(const Node& node) { return IsConvolution(node.op) || IsPoolin
 // Where an axis of an image is in its twin.
 int64_t TwinAxis(int64_t axis, int rank) { return axis == 0 ? 0 : axis == 1 ? rank - 1 : axis - 1; }
 
+std::vector<int64_t> ChannelsFirst(int rank) {
+  std::vector<int64_t> perm;
+  for (int axis = 0; axis < rank; ++axis) perm.push_back(TwinAxis(axis, rank));
+  return perm;
+}
+
 Value Permute(Value x, const std::vector<int64_t>& perm) {
   Shape shape;
   std::vector<int64_t> moved;
@@ -45,6 +51,8 @@ class Layouts {
     if (WorksOnImages(node) && node.op != Op::kConv2DBackpropFilter) {
       return ImageOf(TwinOf(b.Copy(node, operands), node.shape().size()));
     }
+    if (node.op == Op::kTranspose && node.shape().size() > 2)
+      return Transpose(b, node, operands[0]);
     const auto is_image = [&](Value x) {
       return twins_.contains(x.id) && x.rank() >= node.type.tensor.rank();
     };
@@ -62,6 +70,15 @@ class Layouts {
   }
 
  private:
+  // The graph may itself take or give images channels-last.
+  Value Transpose(Builder& b, const Node& node, Value x) {
+    const std::vector<int64_t> perm = node.attributes.Ints("perm");
+    if (perm == ChannelsLast(x.rank()) && twins_.contains(x.id)) return twins_.at(x.id);
+    const Value result = b.Copy(node, {x});
+    if (perm == ChannelsFirst(x.rank())) twins_[result.id] = x;
+    return result;
+  }
+
   Value Reduce(Builder& b, const Node& node, Value image) {
     std::vector<int64_t> axes = node.attributes.Ints("axis");
     for (int64_t& axis : axes) axis = TwinAxis(axis, image.rank());
@@ -83,9 +100,7 @@ class Layouts {
   }
 
   Value ImageOf(Value twin) {
-    std::vector<int64_t> perm;
-    for (int axis = 0; axis < twin.rank(); ++axis) perm.push_back(TwinAxis(axis, twin.rank()));
-    const Value image = Permute(twin, perm);
+    const Value image = Permute(twin, ChannelsFirst(twin.rank()));
     if (image.id != twin.id && image.node().op == Op::kTranspose) twins_[image.id] = twin;
     return image;
   }

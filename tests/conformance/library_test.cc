@@ -121,6 +121,14 @@ TEST(LibraryTest, ImagesStayChannelsLastBetweenConvolutions) {
       4, {1, 3});
 }
 
+TEST(LibraryTest, ImagesThatComeAndGoChannelsLastAreNeverTransposed) {
+  ExpectRight(R"(graph g(x: float32[n,5,6,4], u: float32[4,4,1,1], b: float32[4]) {
+    image = Transpose(x, perm=[0,3,1,2])
+    y = ReLU(Add(BiasAdd(Conv2D(Conv2D(image, u), u), b), image))
+    return Transpose(y, perm=[0,2,3,1]) })",
+              2, {1, 3});
+}
+
 TEST(LibraryTest, AFusedReluKeepsNanAndGivesPlainZeros) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   for (const char* text :

@@ -134,8 +134,7 @@ class JobsTest(unittest.TestCase):
 
     @slow
     def test_trains_for_longer_with_other_flags(self):
-        names = "MatMul,BatchMatMul,Conv2D,Conv2DBackpropInput,Conv2DBackpropFilter"
-        products = {"MS_DEV_GRAPH_KERNEL_FLAGS": f"--enable_cluster_ops={names}"}
+        products = {"MS_DEV_GRAPH_KERNEL_FLAGS": "--enable_cluster_ops=MatMul,BatchMatMul"}
         for variables in ({}, products, {"KILN_MINDSPORE_SPLIT": "1"}):
             job = Job(self.addCleanup, KILN, **variables)
             for model in ("transformer", "conv_net"):
