@@ -46,5 +46,5 @@ bundle(
     name = "kiln-steps",
     files = {"//client/mindspore/shim:libkiln_steps.so": "./"},
     libraries = "lib",
-    licenses = "licenses",
+    license_folder = "licenses",
 )

@@ -13,7 +13,7 @@ bundle(
         "//examples:attention_scores.kiln": "share/kiln/",
     },
     libraries = "lib/kiln",
-    licenses = "share/licenses/kiln",
+    license_folder = "share/licenses/kiln",
     tags = ["manual"],
 )
 

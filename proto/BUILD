@@ -50,4 +50,5 @@ kiln_proto_library(
     service = True,
     deps = [":program"],
 )
+
 kiln_proto_library(name = "mind_ir")

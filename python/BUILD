@@ -25,7 +25,7 @@ bundle(
         "//python/native:_native.abi3.so": "kiln/",
     },
     libraries = "kiln/lib",
-    licenses = "kiln-%s.dist-info/licenses" % VERSION,
+    license_folder = "kiln-%s.dist-info/licenses" % VERSION,
     tags = ["manual"],
 )
 

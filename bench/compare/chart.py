@@ -8,7 +8,7 @@ from statistics import geometric_mean
 
 from bench.compare.results import Measurement, Results, speedup
 
-WIDTH, LABELS_END, TOP, ROW = 980, 350, 72, 16
+WIDTH, LABELS_END, TOP, ROW = 1030, 400, 72, 16
 WIN, LOSS, INK, GRID = "#2b6cb0", "#d9480f", "#1f2328", "#d8dee4"
 
 
@@ -53,8 +53,8 @@ class Panel:
 
 def to_svg(results: Results) -> str:
     panels = (
-        Panel("Launch: best peer's time / Kiln's", lambda x: speedup(x.launch_seconds), 370, 290),
-        Panel("Cold compile: XLA's / Kiln's", lambda x: speedup(x.compile_seconds), 720, 220),
+        Panel("Launch: best peer's time / Kiln's", lambda x: speedup(x.launch_seconds), 420, 290),
+        Panel("Cold compile: XLA's / Kiln's", lambda x: speedup(x.compile_seconds), 770, 220),
     )
     for panel in panels:
         panel.fit(results.cases)

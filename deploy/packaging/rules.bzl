@@ -23,7 +23,7 @@ def _run_tool(ctx, tool, arguments, inputs, output):
 def _bundle_impl(ctx):
     out = ctx.actions.declare_directory(ctx.label.name)
     arguments = ["--prefix", PREFIX, "--out", out.path]
-    arguments += ["--libraries", ctx.attr.libraries, "--licenses", ctx.attr.licenses]
+    arguments += ["--libraries", ctx.attr.libraries, "--licenses", ctx.attr.license_folder]
     for target, path in ctx.attr.files.items():
         for file in target.files.to_list():
             arguments += ["--file", file.path, path + file.basename if path.endswith("/") else path]
@@ -38,7 +38,7 @@ bundle = rule(
             doc = "Programs, shared objects and data, each with its path, or a folder ending in /.",
         ),
         "libraries": attr.string(mandatory = True, doc = "The folder for the libraries they need."),
-        "licenses": attr.string(mandatory = True, doc = "The folder for third parties' licences."),
+        "license_folder": attr.string(mandatory = True, doc = "The folder for third parties' licences."),
     },
 )
 
