@@ -12,6 +12,7 @@
 #include "bench/service/measure.h"
 #include "client/session.h"
 #include "google/protobuf/wrappers.pb.h"
+#include "grpcpp/channel.h"
 #include "grpcpp/impl/client_unary_call.h"
 #include "grpcpp/impl/proto_utils.h"
 #include "grpcpp/impl/rpc_method.h"
