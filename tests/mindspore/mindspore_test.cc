@@ -75,8 +75,8 @@ std::string DeadAddress() { return harness::TestServer().address(); }
 TEST(Library, AgreesWithTheEvaluator) {
   const std::vector<std::string> graphs = {
       "graph g(x: float32[700,300]) { return Softmax(x), ReduceSum(x, axis=[0]) }",
-      "graph g(x: float32[5,3,7]) { t = Transpose(x, perm=[1,0,2])\n"
-      "return t, Reshape(t, shape=[15,7]) }",
+      R"(graph g(x: float32[5,3,7]) { t = Transpose(x, perm=[1,0,2])
+         return t, Reshape(t, shape=[15,7]) })",
       "graph g(w: float32[33], x: float32[33]) { AssignAdd(w, x)\n return Exp(x) }",
       "graph g(x: float32[0,4]) { return ReduceSum(x, axis=[0]), Neg(x) }",
       "graph g(x: float32[90,64], w: float32[64,50]) { return Tanh(MatMul(Exp(x), w)) }",
