@@ -3,7 +3,7 @@
 #   docker build -f deploy/Dockerfile -t kiln-cann:0.1.0 --target=cann .    for Ascend targets and cards
 
 # Pick the tag for your chip: 910b, a3 or 950.
-ARG CANN_IMAGE=quay.io/ascend/cann:9.1.0-910b-ubuntu22.04-py3.12
+ARG CANN_IMAGE=ascendai/cann:9.1.0-910b-ubuntu22.04-py3.12
 
 FROM --platform=linux/amd64 python:3.12-bookworm AS build
 WORKDIR /src

@@ -56,10 +56,7 @@ def image_files(version: str, layers: list[bytes]) -> dict[str, Entry]:
             "layers": [_descriptor("layer.v1.tar+gzip", layer) for layer in layers],
         }
     )
-    names = {
-        "org.opencontainers.image.ref.name": version,
-        "io.containerd.image.name": f"docker.io/library/kiln:{version}",
-    }
+    names = {"org.opencontainers.image.ref.name": version}
     image = {**_descriptor("manifest.v1+json", manifest), "annotations": names}
     for_docker = {
         "Config": _blob_path(config),
