@@ -179,6 +179,7 @@ void PoolingLoops::RunItem(void* const* buffers, int64_t item) const {
     }
   };
   const auto mean = [&](const Spans& spans, int64_t out, double divisor) {
+    // A total is rounded before it is divided, so that it overflows where a float32 sum would.
     std::array<double, kLanes> sums = {};
     ForEachCell(spans, [&](const Triple& cell) {
       for_each_lane([&](int lane) {
@@ -190,7 +191,7 @@ void PoolingLoops::RunItem(void* const* buffers, int64_t item) const {
       });
     });
     if (pooling_.is_gradient) return;
-    for_each_lane([&](int lane) { y.At(out, lane) = sums[lane] / divisor; });
+    for_each_lane([&](int lane) { y.At(out, lane) = static_cast<float>(sums[lane]) / divisor; });
   };
 
   if (pooling_.is_gradient) {
